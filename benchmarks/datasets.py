@@ -1,0 +1,64 @@
+"""Load, split and scale the public data sets that the benchmarks run on."""
+
+import gzip
+import lzma
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import load_svmlight_files
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+REGRESSION = {"abalone", "cadata", "cpusmall"}
+KEPT_SPARSE = {"reuters_moneyfx"}
+
+
+@dataclass(frozen=True)
+class Split:
+    X: np.ndarray | sp.csr_matrix
+    y: np.ndarray
+    X_test: np.ndarray | sp.csr_matrix
+    y_test: np.ndarray
+
+
+def load(folder: Path, name: str) -> Split:
+    """Load `folder/NAME.train.xz`, or Fashion-MNIST as `fashion-ROWS` or `fashion-ROWS-parity`."""
+    if name.startswith("fashion-"):
+        return _fashion_mnist(int(name.split("-")[1]), parity=name.endswith("-parity"))
+    X, y, X_test, y_test = _read(folder, name)
+    if name not in KEPT_SPARSE:
+        X, X_test = X.toarray(), X_test.toarray()
+    if abs(X).max() > 1.5:
+        low, span = X.min(axis=0), np.ptp(X, axis=0)
+        span[span == 0] = 1
+        X, X_test = (2 * (part - low) / span - 1 for part in (X, X_test))
+    if name in REGRESSION:
+        y, y_test = ((part - y.mean()) / y.std() for part in (y, y_test))
+    return Split(X, y, X_test, y_test)
+
+
+def _read(folder: Path, name: str) -> list:
+    paths = [path for part in ("train", "test") if (path := folder / f"{name}.{part}.xz").exists()]
+    if not paths:
+        raise SystemExit(f"{folder} has no {name}.train.xz")
+    parts = load_svmlight_files([lzma.open(path) for path in paths], zero_based=False)  # noqa: SIM115
+    if len(paths) == 2:
+        return parts
+    X, y = parts
+    train, test = np.split(np.random.RandomState(0).permutation(len(y)), [4 * len(y) // 5])
+    return [X[train], y[train], X[test], y[test]]
+
+
+def _fashion_mnist(rows: int, parity: bool) -> Split:
+    def read(stem: str, header: int) -> np.ndarray:
+        packed = (FASHION_MNIST / f"{stem}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
+
+    parts = []
+    for stem in ("train", "t10k"):
+        limit = rows if stem == "train" else None
+        labels = read(f"{stem}-labels-idx1", 8)[:limit].astype(float)
+        parts += [read(f"{stem}-images-idx3", 16).reshape(-1, 784)[:limit] / 255]
+        parts += [labels % 2 if parity else labels]
+    return Split(*parts)

@@ -1,0 +1,53 @@
+"""Exact, fast support vector machines.
+
+Names are imported on first use, so that each program pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widemargin.estimators.classifiers import SVC as SVC
+    from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.novelty import OneClassSVM as OneClassSVM
+    from widemargin.estimators.regressors import SVR as SVR
+    from widemargin.estimators.regressors import NuSVR as NuSVR
+    from widemargin.files.models import load as load
+    from widemargin.files.models import save as save
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "SVC": "estimators.classifiers",
+    "NuSVC": "estimators.classifiers",
+    "SVR": "estimators.regressors",
+    "NuSVR": "estimators.regressors",
+    "OneClassSVM": "estimators.novelty",
+    "AutoSVC": "auto.estimators",
+    "AutoSVR": "auto.estimators",
+    "cross_validate": "learners.validation",
+    "Tuned": "learners.tuned",
+    "OneVsOne": "learners.wrappers",
+    "OneVsRest": "learners.wrappers",
+    "Range": "spaces",
+    "LogRange": "spaces",
+    "IntRange": "spaces",
+    "When": "spaces",
+    "Factory": "spaces",
+    "load": "files.models",
+    "save": "files.models",
+}
+_MODULES = ["kernels", "optimize", "plot", "solvers"]
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"widemargin.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"widemargin.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'widemargin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

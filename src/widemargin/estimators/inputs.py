@@ -1,0 +1,76 @@
+"""Check what users pass to an estimator.
+
+scikit-learn's validation costs more than a small fit, so plain arrays take a short path. The
+kernel matrix reads every value anyway, and it is what refuses NaN and infinity.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from widemargin.arrays import Array, Data, is_sparse
+from widemargin.kernels import is_built_in
+
+
+def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
+    """Give rows that the engine can read, and record or compare their width and column names."""
+    custom = callable(estimator.kernel) and not is_built_in(estimator.kernel)
+    if custom and not _is_numeric_table(X):
+        return np.asarray(X) if hasattr(X, "shape") else list(X)
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
+    if plain and not custom and "feature_names_in_" not in vars(estimator):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return np.ascontiguousarray(X)
+    X = validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32), order="C",
+        ensure_all_finite=custom,
+    )  # fmt: skip
+    return canonical(X) if is_sparse(X) else X
+
+
+def canonical(matrix: Any) -> Data:
+    """Give CSR rows with sorted, distinct columns, and leave the caller's arrays as they are."""
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+    if matrix.nnz and not 0 <= matrix.indices.min() <= matrix.indices.max() < matrix.shape[1]:
+        raise ValueError("The sparse matrix X has a column index outside its shape.")
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def checked_targets(estimator: Any, y: Any, count: int, labels: bool) -> Array:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if not _is_plain_target(y, labels):
+        y = column_or_1d(y, warn=True)
+        y = check_array(y, ensure_2d=False, dtype=None if labels else float, input_name="y")
+        if labels:
+            check_classification_targets(y)
+    if len(y) != count:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
+    return y if labels else y.astype(float)
+
+
+def _is_plain_target(y: Any, labels: bool) -> bool:
+    if type(y) is not np.ndarray or y.ndim != 1:
+        return False
+    if y.dtype.kind == "f":
+        return bool(np.isfinite(y).all() and (not labels or (y == np.rint(y)).all()))
+    return y.dtype.kind in ("iubU" if labels else "iub")
+
+
+def _is_numeric_table(X: Any) -> bool:
+    if sp.issparse(X):
+        return True
+    try:
+        array = np.asarray(X)
+    except ValueError:  # Its items have different lengths.
+        return False
+    return array.ndim == 2 and array.dtype.kind in "iubf"

@@ -1,0 +1,149 @@
+"""What the five estimators share: fitting through the engine, and scikit-learn's attributes."""
+
+import warnings
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.arrays import Array, Data, count_rows, is_sparse
+from widemargin.estimators.inputs import checked_data
+from widemargin.kernels import Linear
+from widemargin.matrix.binding import Placement
+from widemargin.model import Formulation, Model
+from widemargin.progress import shown
+from widemargin.training.choice import chosen_kernel
+from widemargin.training.examples import Examples, checked_weights
+from widemargin.training.fit import Fit
+from widemargin.training.recipe import Recipe, require_number
+from widemargin.training.trainer import Trainer
+from widemargin.watch import Watch
+
+_SETTINGS = [field.name for field in fields(Recipe) if field.name not in ("formulation", "kernel")]
+
+
+class SupportVectorMachine(BaseEstimator):
+    formulation: ClassVar[Formulation]
+
+    kernel: Any
+    degree: int
+    gamma: float | str
+    coef0: float
+    verbose: bool
+    n_threads: int | None
+    device: str
+    scheduler: str | None
+    time_limit: float | None
+    warm_start: bool
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments as they are, as scikit-learn asks."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of `X`. A weight of 0 removes a row, and a weight of k repeats it."""
+        before = dict(vars(self))
+        try:
+            data = checked_data(self, X, reset=True)
+            weights = checked_weights(sample_weight, count_rows(data))
+            examples, recipe = self._examples(y, weights), self._recipe(data, weights)
+            watch, start = self._watch(), before.get("_fit") if self.warm_start else None
+            with shown(watch, recipe.tol) if self.verbose else nullcontext():
+                fit = Trainer(recipe, data, self._placement()).fit(recipe, examples, watch, start)
+        except BaseException:  # A fit that fails leaves the last one whole.
+            self.__dict__ = before
+            raise
+        return self._adopt_fit(fit, examples, data)
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each column in each output, for the linear kernel."""
+        if not isinstance(self.model_.kernel, Linear):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        normals = self._sign * self.model_.normals
+        normals.flags.writeable = False
+        return self._like_vectors(normals)
+
+    def _examples(self, y: Any, weights: Array) -> Examples:
+        raise NotImplementedError
+
+    def _recipe(self, data: Data, weights: Array) -> Recipe:
+        kernel = chosen_kernel(self.kernel, self.gamma, self.degree, self.coef0, data, weights)
+        own = vars(self)
+        settings = {name: own[name] for name in _SETTINGS if name in own}
+        if own.get("probability") or own["solver"] not in ("auto", "smo"):
+            settings["seed"] = check_random_state(own["random_state"]).randint(2**31 - 1)
+        return Recipe(self.formulation, kernel, **settings)
+
+    def _placement(self) -> Placement:
+        return Placement(self.n_threads, self.device, self.scheduler)
+
+    def _watch(self) -> Watch:
+        if self.time_limit is not None:
+            require_number("time_limit", self.time_limit, "of seconds above 0", lambda t: t > 0)
+        return Watch(self.time_limit)
+
+    def _adopt_fit(self, fit: Fit, examples: Examples, data: Data) -> Self:
+        self._adopt(fit.model)
+        self._fit = fit
+        self.gap_, self.objective_, self.history_ = fit.gap, fit.objective, fit.history
+        steps = [machine.n_iter for machine in fit.machines]
+        self.n_iter_ = steps[0] if examples.classes is None else np.array(steps)
+        self.fit_status_ = int(fit.warning is not None)
+        self.shape_fit_ = getattr(data, "shape", (len(examples.weights),))
+        if examples.classes is not None:
+            self.class_weight_ = examples.class_weights
+        if fit.warning:
+            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _adopt(self, model: Model) -> Self:
+        """Become the estimator of a model, whether just trained or read from a file."""
+        self.model_ = model
+        # For two classes, scikit-learn's positive side is the second class.
+        self._sign = -1 if model.classes is not None and len(model.classes) == 2 else 1
+        self.support_, self.n_support_ = (
+            model.support.astype(np.int32),
+            model.counts.astype(np.int32),
+        )
+        self.support_vectors_ = model.vectors
+        self.dual_coef_ = self._like_vectors(self._sign * model.coefficients)
+        self.intercept_ = self._sign * model.intercepts
+        return self
+
+    def _like_vectors(self, array: Array) -> Any:
+        vectors = self.model_.vectors
+        if not is_sparse(vectors):
+            return array
+        return sp.csr_matrix(array) if sp.isspmatrix(vectors) else sp.csr_array(array)
+
+    def _ready(self, X: Any) -> tuple[Model, Data]:
+        """Give the model and the checked rows to predict."""
+        if "model_" not in vars(self):
+            check_is_fitted(self)
+        return self._current_model(), checked_data(self, X, reset=False)
+
+    def _current_model(self) -> Model:
+        """Give the model under the settings that may change after a fit."""
+        model, place = self.model_, self.model_.placement
+        ties = getattr(self, "break_ties", model.break_ties)
+        wanted = self.n_threads, self.device, self.scheduler, ties
+        if wanted != (place.n_threads, place.device, place.scheduler, model.break_ties):
+            model = self.model_ = replace(model, placement=self._placement(), break_ties=ties)
+        return model

@@ -1,0 +1,156 @@
+"""A `Model` as typed JSON. docs/model-format.md describes the fields."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+import scipy.sparse as sp
+from msgspec import Meta, Struct
+
+from widemargin.arrays import Array, Data, is_sparse
+from widemargin.kernels import Precomputed, is_built_in, parse
+from widemargin.model import CLASSIFIERS, Formulation, Model
+
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
+Scalar = bool | int | float | str
+Precision = Literal["float32", "float64"]
+
+
+class Record(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """Part of a model file. An unknown field is an error, since it might change the answers."""
+
+
+class Labels(Record):
+    dtype: Annotated[str, Meta(pattern=r"^(u?int\d+|float\d+|bool|str|object|datetime64\[\w+\])$")]
+    values: list[Scalar]
+
+    @classmethod
+    def of(cls, labels: Array) -> "Labels":
+        plain = labels.astype(str) if labels.dtype.kind == "M" else labels
+        values = [item.item() if isinstance(item, np.generic) else item for item in plain.tolist()]
+        if not all(isinstance(value, Scalar) for value in values):
+            raise ValueError(f"A model file holds labels that are numbers or text, not {labels!r}.")
+        return cls(dtype="str" if labels.dtype.kind == "U" else labels.dtype.name, values=values)
+
+    def array(self) -> Array:
+        labels = np.array(self.values, self.dtype)
+        require(len(set(labels.tolist())) == len(labels) > 0, "its classes are not distinct")
+        return labels
+
+
+class DenseVectors(Record, tag="dense", tag_field="layout"):
+    dtype: Precision
+    rows: list[list[float]]
+
+    def matrix(self, count: int, width: int) -> Data:
+        widths = {len(row) for row in self.rows}
+        require(len(self.rows) == count and widths <= {width}, "its vectors have the wrong shape")
+        return np.array(self.rows, self.dtype).reshape(count, width)
+
+
+class SparseVectors(Record, tag="sparse", tag_field="layout"):
+    dtype: Precision
+    starts: list[Count]
+    columns: list[Count]
+    values: list[float]
+
+    def matrix(self, count: int, width: int) -> Data:
+        parts = np.array(self.values, self.dtype), self.columns, self.starts
+        matrix = sp.csr_matrix(parts, (count, width))
+        matrix.check_format(full_check=True)
+        require(self.starts == sorted(self.starts), "its rows overlap")
+        require(matrix.has_canonical_format, "its columns are out of order")
+        return matrix
+
+
+class ModelRecord(Record, kw_only=True):
+    formulation: Formulation
+    kernel: str
+    n_features: Annotated[int, Meta(ge=1, lt=2**31)]
+    classes: Labels | None = None
+    break_ties: bool
+    counts: list[Count]
+    intercepts: list[float]
+    sigmoids: list[tuple[float, float]] | None = None
+    support: list[Count]
+    coefficients: list[list[float]]
+    vectors: DenseVectors | SparseVectors | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> "ModelRecord":
+        precomputed = isinstance(model.kernel, Precomputed)
+        if not (precomputed or is_built_in(model.kernel)):
+            raise ValueError(
+                f"The kernel {model.kernel!r} has no description that a model file can hold. "
+                "Build it from those in widemargin.kernels, or pickle the model."
+            )
+        return cls(
+            formulation=model.formulation,
+            kernel=str(model.kernel),
+            n_features=model.n_features,
+            classes=None if model.classes is None else Labels.of(model.classes),
+            break_ties=bool(model.break_ties),
+            counts=model.counts.tolist(),
+            intercepts=model.intercepts.tolist(),
+            sigmoids=None if model.sigmoids is None else model.sigmoids.tolist(),
+            support=model.support.tolist(),
+            coefficients=model.coefficients.tolist(),
+            vectors=None if precomputed else _vectors_record(model.vectors),
+        )
+
+    def model(self) -> Model:
+        """Rebuild the model. Compiled code trusts its shapes, so every one is checked here."""
+        count, groups = len(self.support), len(self.counts)
+        classes = None if self.classes is None else self.classes.array()
+        require(
+            (classes is not None) == (self.formulation in CLASSIFIERS), "its classes do not suit it"
+        )
+        require(
+            groups == (1 if classes is None else len(classes)),
+            "its counts do not match its classes",
+        )
+        require(sum(self.counts) == count, "its counts do not add up")
+        outputs = 1 if classes is None else groups * (groups - 1) // 2
+        require(len(self.intercepts) == outputs > 0, "it has the wrong number of intercepts")
+        shape = [len(line) for line in self.coefficients]
+        require(shape == [count] * max(groups - 1, 1), "its coefficients have the wrong shape")
+        if self.sigmoids is not None:
+            require(
+                classes is not None and len(self.sigmoids) == outputs, "its sigmoids do not suit it"
+            )
+        require(
+            (self.vectors is None) == (self.kernel == "precomputed"),
+            "its vectors do not suit its kernel",
+        )
+        if self.vectors is None:
+            require(max(self.support, default=0) < self.n_features, "its support is out of range")
+        return Model(
+            self.formulation,
+            Precomputed() if self.vectors is None else parse(self.kernel),
+            self.n_features,
+            np.empty((0, 0))
+            if self.vectors is None
+            else self.vectors.matrix(count, self.n_features),
+            np.array(self.support, np.intp),
+            np.array(self.coefficients),
+            np.array(self.intercepts),
+            np.array(self.counts),
+            classes,
+            None if self.sigmoids is None else np.array(self.sigmoids),
+            self.break_ties,
+        )
+
+
+def require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def _vectors_record(vectors: Data) -> DenseVectors | SparseVectors:
+    if not is_sparse(vectors):
+        return DenseVectors(dtype=vectors.dtype.name, rows=vectors.tolist())
+    return SparseVectors(
+        dtype=vectors.dtype.name,
+        starts=vectors.indptr.tolist(),
+        columns=vectors.indices.tolist(),
+        values=vectors.data.tolist(),
+    )

@@ -1,0 +1,276 @@
+"""Kernels: immutable functions of two matrices, which add, multiply and scale.
+
+`str(kernel)` is a description from which `parse` rebuilds it. The formulas here use only NumPy's
+protocols, so they run on CuPy arrays too.
+"""
+
+import ast
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, densified, is_sparse
+
+__all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "parse"]
+
+
+class Kernel(ABC):
+    """Subclass this and define `evaluate` to get a kernel that composes with the others."""
+
+    @abstractmethod
+    def evaluate(self, a: Data, b: Data) -> Array:
+        """Give the len(a) x len(b) matrix of kernel values."""
+
+    def __call__(self, a: Data, b: Data) -> Array:
+        return self.evaluate(a, b)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(other, self) if isinstance(other, Real) else NotImplemented
+
+    def __rmul__(self, factor: float) -> "Kernel":
+        return self * factor
+
+
+class Named(Kernel):
+    """A built-in kernel on numbers, described by its name and fields."""
+
+    def __call__(self, a: Data, b: Data) -> Array:
+        return self.evaluate(_floats(a), _floats(b))
+
+    def __post_init__(self: Any) -> None:
+        for field in fields(self):
+            checked = _checked(field.name, getattr(self, field.name))
+            object.__setattr__(self, field.name, checked)
+
+    def __str__(self: Any) -> str:
+        # repr keeps every digit, so parse(str(kernel)) == kernel.
+        settings = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in fields(self))
+        return f"{type(self).__name__.lower()}({settings})"
+
+
+@dataclass(frozen=True)
+class Linear(Named):
+    """a · b"""
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return _dots(a, b)
+
+
+@dataclass(frozen=True)
+class Polynomial(Named):
+    """(gamma a · b + coef0) ^ degree. Without a gamma it is 1 / columns."""
+
+    degree: int = 3
+    gamma: float | None = None
+    coef0: float = 1.0
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return (gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0) ** self.degree
+
+
+@dataclass(frozen=True)
+class Sigmoid(Named):
+    """tanh(gamma a · b + coef0). Without a gamma it is 1 / columns."""
+
+    gamma: float | None = None
+    coef0: float = 1.0
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return np.tanh(gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0)
+
+
+@dataclass(frozen=True, init=False)
+class RBF(Named):
+    """exp(−gamma ‖a − b‖²), where gamma = 1 / (2 sigma²). With neither it is 1 / columns."""
+
+    gamma: float | None
+
+    def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
+        if sigma is not None:
+            if gamma is not None:
+                raise ValueError("Give RBF either gamma or sigma, not both.")
+            sigma = _checked("sigma", sigma)
+            gamma = 0.5 / sigma / sigma
+        object.__setattr__(self, "gamma", _checked("gamma", gamma))
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        if not (is_sparse(a) or is_sparse(b)) and len(b):
+            a, b = a - b[0], b - b[0]  # The expansion below would lose digits to an offset.
+        values = _dots(a, b)
+        values *= -2
+        values += _squared_norms(a)[:, None]
+        values += _squared_norms(b)
+        np.maximum(values, 0, out=values)
+        values *= -gamma_of(self, a.shape[1])
+        return np.exp(values, out=values)
+
+
+@dataclass(frozen=True)
+class Laplacian(Named):
+    """exp(−gamma ‖a − b‖₁). Without a gamma it is 1 / columns."""
+
+    gamma: float | None = None
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        a, b = densified(a), densified(b)
+        distances: Any = sum(abs(p[:, None] - q) for p, q in zip(a.T, b.T, strict=True))
+        return np.exp(-gamma_of(self, a.shape[1]) * distances)
+
+
+@dataclass(frozen=True)
+class Sum(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return self.left(a, b) + self.right(a, b)
+
+    def __str__(self) -> str:
+        return f"{self.left} + {_grouped(self.right, Sum)}"
+
+
+@dataclass(frozen=True)
+class Product(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return self.left(a, b) * self.right(a, b)
+
+    def __str__(self) -> str:
+        return f"{_grouped(self.left, Sum)} * {_grouped(self.right, Sum, Product, Scaled)}"
+
+
+@dataclass(frozen=True)
+class Scaled(Kernel):
+    factor: float
+    kernel: Kernel
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "factor", _checked("factor", self.factor))
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return self.factor * self.kernel(a, b)
+
+    def __str__(self) -> str:
+        return f"{self.factor!r} * {_grouped(self.kernel, Sum, Product, Scaled)}"
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    """Stands for a kernel whose values the caller supplies in place of data."""
+
+    def __str__(self) -> str:
+        return "precomputed"
+
+
+NAMED: dict[str, Any] = {
+    "linear": Linear,
+    "poly": Polynomial,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "sigmoid": Sigmoid,
+    "laplacian": Laplacian,
+}
+_LONGEST_DESCRIPTION = 1000
+
+
+def parse(description: str) -> Kernel:
+    """Rebuild a kernel from a description such as `0.5 * rbf(sigma=2) + linear`.
+
+    The text is read as a syntax tree and never run.
+    """
+    try:
+        if len(description) > _LONGEST_DESCRIPTION:
+            raise ValueError(f"it is longer than {_LONGEST_DESCRIPTION} characters")
+        kernel = _build(ast.parse(description.strip(), mode="eval").body)
+        if not isinstance(kernel, Kernel):
+            raise ValueError("it is a number")
+    except (SyntaxError, TypeError, ValueError, RecursionError, OverflowError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else error
+        raise ValueError(f"Cannot read the kernel {description[:80]!r}: {reason}") from None
+    return kernel
+
+
+def is_built_in(kernel: object) -> bool:
+    """Tell whether a kernel is made only of the kernels here, so that `parse` can rebuild it."""
+    if isinstance(kernel, Sum | Product):
+        return is_built_in(kernel.left) and is_built_in(kernel.right)
+    if isinstance(kernel, Scaled):
+        return is_built_in(kernel.kernel)
+    return type(kernel) in NAMED.values()
+
+
+def gamma_of(kernel: Any, columns: int) -> float:
+    return 1 / columns if kernel.gamma is None else kernel.gamma
+
+
+def _build(node: ast.expr) -> Any:
+    match node:
+        case ast.BinOp(left, ast.Add(), right):
+            return _build(left) + _build(right)
+        case ast.BinOp(left, ast.Mult(), right):
+            return _build(left) * _build(right)
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_build(operand)
+        case ast.Constant(int() | float() | None as number):
+            return number
+        case ast.Name(name):
+            return _named(name)()
+        case ast.Call(ast.Name(name), positional, keywords):
+            settings = {str(keyword.arg): _build(keyword.value) for keyword in keywords}
+            return _named(name)(*map(_build, positional), **settings)
+    raise ValueError("a description holds only kernels, numbers, + and *")
+
+
+def _named(name: str) -> Any:
+    if name.lower() not in NAMED:
+        raise ValueError(f"{name!r} is unknown. The known kernels are {', '.join(NAMED)}.")
+    return NAMED[name.lower()]
+
+
+def _grouped(kernel: Kernel, *looser: type) -> str:
+    return f"({kernel})" if isinstance(kernel, looser) else str(kernel)
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name == "gamma" and value is None:
+        return None
+    if name == "degree":
+        if not isinstance(value, Integral) or not 0 <= int(value) <= 1000:
+            raise ValueError(f"degree must be a whole number from 0 to 1000, not {value!r}.")
+        return int(value)
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    if name != "coef0" and (value < 0 or (value == 0 and name != "gamma")):
+        raise ValueError(f"A kernel's {name} must be positive, not {value!r}.")
+    return float(value)
+
+
+def _floats(data: Data) -> Data:
+    if not (is_sparse(data) or hasattr(data, "__cuda_array_interface__")):
+        data = np.asarray(data)
+    if data.ndim != 2:
+        raise ValueError(
+            f"A kernel takes two matrices of rows, not an array of shape {data.shape}."
+        )
+    return data if data.dtype.kind == "f" else data.astype(np.float64)
+
+
+def _dots(a: Data, b: Data) -> Array:
+    return densified(a @ b.T)
+
+
+def _squared_norms(rows: Data) -> Array:
+    if is_sparse(rows):
+        return rows.multiply(rows) @ np.ones_like(rows.data, shape=rows.shape[1])
+    return (rows * rows).sum(axis=1)

@@ -1,0 +1,40 @@
+"""Move data to its column medians, where the kernel or the problem allows it.
+
+That removes offsets, which cost digits, and turns a column's commonest value into a zero that
+need not be stored.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.arrays import Array, Data, is_sparse
+
+_SAMPLE = 31
+
+
+def sample_of(data: Data) -> Data:
+    """Give a few evenly spaced rows."""
+    return data[:: data.shape[0] // _SAMPLE + 1]
+
+
+def centre_of(data: Data) -> Array | None:
+    """Give the column medians of a sample, or None for sparse data whose medians are all zero."""
+    sample = sample_of(data)
+    middle = sample.shape[0] // 2
+    if not is_sparse(data):
+        return np.sort(sample, axis=0)[middle].astype(float)
+    columns, counts = np.unique(sample.indices, return_counts=True)
+    if not len(filled := columns[counts > middle]):
+        return None
+    centre = np.zeros(data.shape[1])
+    centre[filled] = np.sort(sample[:, filled].toarray(), axis=0)[middle]
+    return centre
+
+
+def shifted(data: Data, centre: Array | None) -> Data:
+    """Subtract `centre` from every row. Sparse data fills only where the centre is not zero."""
+    if centre is None:
+        return data
+    if not is_sparse(data):
+        return data - centre
+    return data - sp.csr_array(np.ones((data.shape[0], 1))) @ sp.csr_array(centre[None])

@@ -1,0 +1,36 @@
+"""A kernel that the user wrote, evaluated tile by tile."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, densified, overflow_error, take_rows
+from widemargin.matrix.protocol import KernelMatrix, spans
+
+_TILE = 2**21  # entries
+
+
+class CustomMatrix(KernelMatrix):
+    """A user's own kernel, on rows of numbers or on any sequence of objects."""
+
+    cost = 1000.0
+    batch = 64
+
+    def __init__(self, kernel: Callable[[Data, Data], Array], down: Data, across: Data) -> None:
+        self.kernel, self._down, self._across = kernel, down, across
+
+    def against(self, data: Data) -> KernelMatrix:
+        return CustomMatrix(self.kernel, data, self._across)
+
+    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
+        across = take_rows(self._across, cols)
+        for part in spans(len(rows), _TILE / max(len(cols), 1)):
+            values = np.asarray(densified(self.kernel(take_rows(self._down, rows[part]), across)))
+            if values.shape != (shape := (len(rows[part]), len(cols))):
+                raise ValueError(
+                    f"The kernel was given {shape[0]} and {shape[1]} rows, so it should return a "
+                    f"matrix of shape {shape}, not {values.shape}."
+                )
+            if not np.isfinite(values).all():
+                raise overflow_error()
+            out[part, corner : corner + len(cols)] = values

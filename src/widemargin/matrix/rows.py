@@ -1,0 +1,156 @@
+"""Data in the form that the fused loop reads. Only here are dense and sparse input told apart."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from widemargin.arrays import (
+    Array,
+    Data,
+    densified,
+    is_sparse,
+    overflow_error,
+    read_only,
+    require_finite,
+)
+from widemargin.matrix.centring import centre_of, sample_of, shifted
+from widemargin.runtime.jit import compiled_sums
+from widemargin.runtime.simd import at, put
+from widemargin.runtime.threads import Team
+
+_SPARSE_COST = 2.5  # a stored non-zero costs the loop this many dense columns
+_SPARSE_OVERHEAD = 8  # and a sparse row this many more
+_NO_COLUMNS = np.empty(0, np.uint32)
+
+
+class Rows(NamedTuple):
+    """Row i is `values[starts[i]:starts[i + 1]]`, in `columns` of the same span unless dense."""
+
+    values: Array
+    starts: Array
+    columns: Array
+    norms: Array  # Σx², or Σ|x| for the Manhattan distance
+    width: int
+    dense: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to store rows, chosen from the data's shape and not from its container."""
+
+    centre: Array | None  # subtracted from every row, for a kernel of differences
+    dense: bool
+    manhattan: bool
+    cost: float  # the work in one entry, in dense columns
+
+    @classmethod
+    def choose(cls, data: Data, shiftable: bool, manhattan: bool) -> "Layout":
+        count, width = data.shape
+        centre = centre_of(data) if shiftable else None
+        if is_sparse(data) and data.nnz * _SPARSE_COST + _SPARSE_OVERHEAD * count < count * width:
+            return cls(centre, False, manhattan, data.nnz / count * _SPARSE_COST)
+        sample = densified(sample_of(data))
+        stored = np.count_nonzero(sample if centre is None else sample != centre) / len(sample)
+        cost = stored * _SPARSE_COST + _SPARSE_OVERHEAD
+        return cls(centre, width <= cost, manhattan, min(width, cost))
+
+    def arrange(self, data: Data, dtype: DTypeLike, team: Team) -> Rows:
+        """Store `data` in this layout, refusing values that are not finite."""
+        norms = np.empty(data.shape[0])
+        if self.dense:
+            parts = self._dense(densified(data), dtype, norms, team)
+        elif is_sparse(data):
+            parts = self._kept_sparse(data, dtype, norms)
+        else:
+            parts = self._made_sparse(data, dtype, norms, team)
+        if not norms.max(initial=0) < 1e300:
+            require_finite(data)
+            raise overflow_error()
+        values, starts, columns = parts
+        return Rows(read_only(values), starts, columns, norms, data.shape[1], self.dense)
+
+    def _origin(self, width: int) -> Array:
+        return np.zeros(width) if self.centre is None else self.centre
+
+    def _dense(self, data: Array, dtype: DTypeLike, norms: Array, team: Team) -> tuple[Array, ...]:
+        count, width = data.shape
+        if dtype == np.float64:  # Shared with the caller, so not centred: see `fused.formula_for`.
+            values, origin = np.ascontiguousarray(data, dtype), np.zeros(width)
+            copy = np.empty(0, np.float32)
+        else:
+            values = copy = np.empty(data.size, dtype)
+            origin = self._origin(width)
+        source = read_only(data)
+        team.split(count, width, lambda a, b: _centre(source, origin, a, b, norms, copy))
+        return values.reshape(-1), np.arange(0, data.size + 1, width), _NO_COLUMNS
+
+    def _made_sparse(
+        self, data: Array, dtype: DTypeLike, norms: Array, team: Team
+    ) -> tuple[Array, ...]:
+        count, width = data.shape
+        source, origin, starts = read_only(data), self._origin(width), np.zeros(count + 1, np.int64)
+        team.split(count, width, lambda a, b: _count(source, origin, a, b, norms, starts))
+        np.cumsum(starts, out=starts)
+        values, columns = np.empty(starts[-1]), np.empty(starts[-1], np.uint32)
+        team.split(count, width, lambda a, b: _fill(source, origin, a, b, starts, values, columns))
+        return self._finished(values, starts, columns, dtype, norms)
+
+    def _kept_sparse(self, data: Data, dtype: DTypeLike, norms: Array) -> tuple[Array, ...]:
+        data = shifted(data, self.centre)
+        values, starts = data.data.astype(float, copy=False), data.indptr.astype(np.int64)
+        norms[:] = _row_sums(np.square(values), starts)
+        return self._finished(values, starts, data.indices.astype(np.uint32), dtype, norms)
+
+    def _finished(
+        self, values: Array, starts: Array, columns: Array, dtype: DTypeLike, norms: Array
+    ) -> tuple[Array, ...]:
+        if self.manhattan:
+            norms[:] = _row_sums(np.abs(values), starts)
+        with np.errstate(over="ignore"):  # Such values send the work to float64.
+            return values.astype(dtype, copy=False), starts, columns
+
+
+def _row_sums(values: Array, starts: Array) -> Array:
+    return np.add.reduceat(np.append(values, 0), starts[:-1]) * (starts[1:] > starts[:-1])
+
+
+@compiled_sums
+def _centre(data: Array, origin: Array, begin: int, end: int, norms: Array, copy: Array) -> None:
+    width = data.shape[1]
+    for row in range(begin, end):
+        total = 0.0
+        for k in range(width):
+            value = at(data, row * width + k) - at(origin, k)
+            total += value * value
+            if len(copy):
+                put(copy, row * width + k, value)
+        norms[row] = total
+
+
+@compiled_sums
+def _count(data: Array, origin: Array, begin: int, end: int, norms: Array, starts: Array) -> None:
+    width = data.shape[1]
+    for row in range(begin, end):
+        total, stored = 0.0, 0
+        for k in range(width):
+            value = at(data, row * width + k) - at(origin, k)
+            total += value * value
+            stored += value != 0
+        norms[row], starts[row + 1] = total, stored
+
+
+@compiled_sums
+def _fill(
+    data: Array, origin: Array, begin: int, end: int, starts: Array, values: Array, columns: Array
+) -> None:
+    width = data.shape[1]
+    for row in range(begin, end):
+        place, stop, k = starts[row], starts[row + 1], 0
+        while place < stop and k < width:  # Write every value, and step on only past a non-zero.
+            value = at(data, row * width + k) - at(origin, k)
+            put(values, place, value)
+            put(columns, place, k)
+            place += value != 0
+            k += 1

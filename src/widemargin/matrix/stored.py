@@ -1,0 +1,105 @@
+"""Kernel matrices that read their values from memory."""
+
+import threading
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, read_only
+from widemargin.matrix.protocol import COSTLY, ROUNDING, KernelMatrix, Weights
+from widemargin.runtime.jit import compiled
+from widemargin.runtime.simd import at, put
+
+_READ_COST = 20.0  # multiply-adds
+
+
+class PrecomputedMatrix(KernelMatrix):
+    """Values that the caller computed."""
+
+    cost = _READ_COST
+
+    def __init__(self, values: Array) -> None:
+        self._values = read_only(np.ascontiguousarray(values, float))
+        self.magnitude = max(values.max(), -values.min())
+        self.rounding = ROUNDING[np.float64] * self.magnitude
+
+    def against(self, data: Data) -> KernelMatrix:
+        return PrecomputedMatrix(data)
+
+    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
+        _gather(self._values, rows, cols, out, corner)
+
+
+class SharedMatrix(KernelMatrix):
+    """The part of `source` among `members`, for many fits. Each row is computed at most once.
+
+    Rows are kept until `budget` bytes are full. After that, missing ones come from `source`.
+    """
+
+    def __init__(self, source: KernelMatrix, members: Array, budget: float) -> None:
+        self._source, self._members = source, members
+        self.dtype, self.cost, self.batch = source.dtype, source.cost, source.batch
+        self.rounding, self.magnitude = source.rounding, source.magnitude
+        self._places = np.zeros(members.max() + 1, np.int64)  # of each member, along a stored row
+        self._places[members] = np.arange(len(members))
+        self._slots = np.full(len(self._places), -1)  # the stored row of each member
+        capacity = min(len(members), int(budget / len(members) / np.dtype(self.dtype).itemsize))
+        self._values = np.empty((capacity, len(members)), self.dtype)
+        self._filled, self._lock = 0, threading.Lock()
+
+    @property
+    def exact(self) -> KernelMatrix:
+        return self if self.dtype == np.float64 else self._source.exact
+
+    def against(self, data: Data) -> KernelMatrix:
+        return self._source.against(data)
+
+    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
+        if (slots := self._stored(rows)) is None:
+            self._source.fill(rows, cols, out, corner)
+        else:
+            _gather(read_only(self._values), slots, self._places[cols], out, corner)
+
+    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+        if (slots := self._stored(cols)) is None:
+            return self._source.apply(rows, cols, weights)
+        if weights.ndim > 1:
+            return (weights.T @ self.block(cols, rows)).T
+        result = np.zeros(len(rows))
+        _add_rows(self._values, slots, self._places[rows], np.ascontiguousarray(weights), result)
+        return result
+
+    def _stored(self, rows: Array) -> Array | None:
+        """Give the slots of these rows, computing the missing ones if there is room."""
+        slots = self._slots[rows]
+        if slots.min(initial=0) >= 0:
+            return slots
+        with self._lock:
+            new = np.unique(rows[self._slots[rows] < 0])
+            begin, end = self._filled, self._filled + len(new)
+            if end > len(self._values):
+                return None
+            self._source.fill(new, self._members, self._values[begin:end], 0)
+            self._slots[new], self._filled = np.arange(begin, end), end
+        return self._slots[rows]
+
+
+def shared(matrix: KernelMatrix, members: Array, budget: float) -> KernelMatrix:
+    """Prepare a matrix for many fits on these rows. A cheap value is quicker to compute again."""
+    worthwhile = matrix.cost > COSTLY and not isinstance(matrix, SharedMatrix)
+    return SharedMatrix(matrix, members, budget) if worthwhile else matrix
+
+
+@compiled
+def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    for i in range(len(rows)):
+        source, target = rows[i] * values.shape[1], i * out.shape[1] + corner
+        for j in range(len(cols)):
+            put(out, target + j, at(values, source + at(cols, j)))
+
+
+@compiled
+def _add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        source, weight = rows[i] * values.shape[1], weights[i]
+        for j in range(len(cols)):
+            put(out, j, at(out, j) + weight * at(values, source + at(cols, j)))

@@ -1,0 +1,237 @@
+"""Explicit SIMD vectors for compiled code.
+
+LLVM will not vectorise `exp`, an argmax or a register-blocked product on its own. A `Vector`
+spans a whole number of the host's registers, and LLVM splits it among them. Vectors support
+`+ - * /`, with a scalar allowed on the right. Offsets count elements from the start of a
+contiguous array, and nothing checks them.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Typed = tuple[Any, Callable[..., Any]]  # What an intrinsic returns: a signature and its emitter.
+
+
+def _register_bytes() -> int:
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    enabled = features.split(",")
+    return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+
+
+REGISTER_BYTES = _register_bytes()
+TAG_BITS = 12
+_CONTRACT = ("contract",)
+_I32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: types.Float, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+    @classmethod
+    def spanning(cls, array: types.Array, registers: types.IntegerLiteral) -> "Vector":
+        lanes = registers.literal_value * REGISTER_BYTES * 8 // array.dtype.bitwidth
+        return cls(array.dtype, lanes)
+
+    @property
+    def floats(self) -> ir.VectorType:
+        scalar = ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType()
+        return ir.VectorType(scalar, self.lanes)
+
+    @property
+    def integers(self) -> ir.VectorType:
+        return ir.VectorType(ir.IntType(self.dtype.bitwidth), self.lanes)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.floats)
+
+
+def _repeat(builder: Any, scalar: Any, kind: ir.VectorType) -> Any:
+    first = builder.insert_element(kind(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, kind.count)(None))
+
+
+def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    (vector, other), (left, right) = signature.args, arguments
+    if not isinstance(other, Vector):
+        right = _repeat(builder, context.cast(builder, right, other, vector.dtype), vector.floats)
+    return left, right
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.gep(array.data, [offset], inbounds=True)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def infer(_: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) else None
+
+    @lower_builtin(operation, Vector, types.Any)
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        return getattr(builder, instruction)(*_operands(context, builder, *call), flags=_CONTRACT)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@intrinsic
+def lanes(_: Any, array: Any) -> Typed:
+    """Count the elements of `array` that fill one register."""
+    count = REGISTER_BYTES * 8 // array.dtype.bitwidth
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def at(_: Any, array: Any, offset: Any) -> Typed:
+    """Read one element, without the test for a negative index."""
+    return array.dtype(array, offset), lambda *call: call[1].load(_address(*call))
+
+
+@intrinsic
+def put(_: Any, array: Any, offset: Any, value: Any) -> Typed:
+    """Write one element, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = context.cast(builder, arguments[2], value, array.dtype)
+        builder.store(element, _address(context, builder, signature, arguments))
+        return context.get_dummy_value()
+
+    return types.none(array, offset, value), emit
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, array: Any, registers: Any) -> Typed:
+    """Make a vector of zeros with the dtype of `array`."""
+    vector = Vector.spanning(array, registers)
+    return vector(array, registers), lambda *_: vector.floats(None)
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, registers: Any) -> Typed:
+    vector = Vector.spanning(array, registers)
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        pointer = builder.bitcast(_address(context, builder, *call), vector.floats.as_pointer())
+        return builder.load(pointer, align=1)
+
+    return vector(array, offset, registers), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(address, vector.floats.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, offset, vector), emit
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@intrinsic
+def maximum(_: Any, vector: Any, other: Any) -> Typed:
+    return vector(vector, other), lambda *call: _larger(call[1], *_operands(*call))
+
+
+@intrinsic
+def square(_: Any, vector: Any) -> Typed:
+    return vector(vector), lambda _, builder, __, x: builder.fmul(x[0], x[0], flags=_CONTRACT)
+
+
+@intrinsic
+def absolute(_: Any, vector: Any) -> Typed:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        unsigned = vector.integers((1 << vector.dtype.bitwidth - 1) - 1)
+        bits = builder.and_(builder.bitcast(arguments[0], vector.integers), unsigned)
+        return builder.bitcast(bits, vector.floats)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Typed:
+    """Find the largest lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, half = arguments[0], vector.lanes
+        while half := half // 2:
+            masks = (ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half))
+            values = _larger(builder, *(builder.shuffle_vector(values, values, m) for m in masks))
+        return builder.extract_element(values, _I32(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def tagged(_: Any, vector: Any, offset: Any) -> Typed:
+    """Overwrite each lane's lowest bits with its position, so that a maximum carries its argmax."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = vector.integers
+        first = _repeat(builder, builder.trunc(arguments[1], integers.element), integers)
+        positions = builder.add(first, integers(list(range(vector.lanes))))
+        high = builder.and_(builder.bitcast(arguments[0], integers), integers(-1 << TAG_BITS))
+        return builder.bitcast(builder.or_(high, positions), vector.floats)
+
+    return vector(vector, types.int64), emit
+
+
+@intrinsic
+def tag(_: Any, scalar: Any) -> Typed:
+    """Read the position that `tagged` wrote."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(scalar.bitwidth))
+        return builder.zext(builder.trunc(bits, ir.IntType(TAG_BITS)), ir.IntType(64))
+
+    return types.int64(scalar), emit
+
+
+@intrinsic
+def exp2(_: Any, vector: Any) -> Typed:
+    """Raise 2 to each lane, to within two units in the last place.
+
+    With n the nearest integer to x, 2^x = 2^n · 2^(x − n): a polynomial, with n added to its
+    exponent bits. Results are held above the square root of the smallest normal number, because
+    arithmetic on subnormals is slow. The caller keeps x below the overflow threshold.
+    """
+    info = np.finfo(vector.dtype.name)
+    degree = 4 if info.bits == 32 else 10
+    nodes = np.cos((np.arange(32) + 0.5) * np.pi / 32) / 2
+    series = np.polynomial.polynomial.polyfit(nodes, np.expm1(nodes * np.log(2)) / nodes, degree)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats, integers = vector.floats, vector.integers
+        x = _larger(builder, arguments[0], floats(info.minexp / 2))
+        shifter = floats(1.5 * 2.0**info.nmant)  # Adding this rounds to an integer.
+        shifted = builder.fadd(x, shifter)
+        fraction = builder.fsub(x, builder.fsub(shifted, shifter))
+        power = floats(float(series[-1]))
+        for coefficient in [*series[-2::-1].tolist(), 1.0]:
+            product = builder.fmul(power, fraction, flags=_CONTRACT)
+            power = builder.fadd(product, floats(coefficient), flags=_CONTRACT)
+        exponent = builder.shl(builder.bitcast(shifted, integers), integers(int(info.nmant)))
+        return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), floats)
+
+    return vector(vector), emit

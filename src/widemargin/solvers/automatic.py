@@ -1,0 +1,33 @@
+"""Choose between SMO and the interior-point method."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from widemargin.matrix.linear import LinearMatrix
+from widemargin.problems import Problem
+from widemargin.solvers.interior_point import InteriorPoint
+from widemargin.solvers.smo import SMO
+from widemargin.solvers.solution import Solution
+
+_WIDEST, _LARGEST = 1000, 2**25  # columns, and numbers in the dense copy that it works on
+
+
+@dataclass(frozen=True)
+class Automatic(SMO):
+    """SMO, except for the linear kernel on narrow data, where its time depends on C and scaling."""
+
+    def solve(self, problem: Problem) -> Solution:
+        matrix, count = problem.matrix, len(problem.rows)
+        if not isinstance(matrix, LinearMatrix) or self.max_iter is not None:
+            return super().solve(problem)
+        width = matrix.across.shape[1]
+        if width > _WIDEST or count * width > _LARGEST or not np.isfinite(problem.upper).all():
+            return super().solve(problem)
+        if count < 2000 or width > 64:
+            # Either could win, so SMO gets about a third of the time that the other would take.
+            steps = 4000 + count * (width * width + 100 * width) // 4000
+            solution = SMO.solve(replace(self, max_iter=steps), problem)
+            if solution.stop != "max_iter":
+                return solution
+        return InteriorPoint(self.tol).solve(problem)

@@ -1,0 +1,54 @@
+"""The optimality conditions, which every solver reports in the same way."""
+
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.problems import Problem
+from widemargin.solvers.selection import BETA, LEVEL, LOWER, RESIDUAL, UPPER, survey
+from widemargin.solvers.solution import Solution, Stop
+
+_SMALLEST_MARGIN = 1e-12
+
+
+def state_of(problem: Problem, alpha: Array, gradient: Array) -> Array:
+    """Restate a point in the terms of `selection`."""
+    state, signs = np.empty((4, len(alpha))), problem.signs
+    np.multiply(signs, alpha, out=state[BETA])
+    np.multiply(signs, -gradient, out=state[RESIDUAL])
+    bound = signs * problem.upper
+    np.minimum(bound, 0, out=state[LOWER])
+    np.maximum(bound, 0, out=state[UPPER])
+    return state
+
+
+def measure(problem: Problem, state: Array) -> tuple[float, float, float, float]:
+    """Give the gap, its unit, the intercept and the margin."""
+    summary = np.empty((1 + problem.per_sign, 3))
+    gap = survey(state, state.shape[1], summary)
+    positive, negative = float(summary[0, LEVEL]), float(summary[-1, LEVEL])
+    margin = (negative - positive) / 2
+    unit = problem.unit or max(abs(margin), _SMALLEST_MARGIN)
+    return gap, unit, (positive + negative) / 2, margin
+
+
+def objective_of(problem: Problem, state: Array) -> float:
+    return float((state[BETA] * (problem.signs * problem.linear - state[RESIDUAL])).sum()) / 2
+
+
+def conclude(
+    problem: Problem,
+    state: Array,
+    tol: float,
+    n_iter: int,
+    history: list[tuple[float, float, float]],
+    otherwise: Stop,
+) -> Solution:
+    """Describe where a solver ended. It stopped for the reason `otherwise` unless within `tol`."""
+    gap, unit, intercept, margin = measure(problem, state)
+    objective = objective_of(problem, state)
+    history = [*history[:-1], (objective, gap / unit, problem.watch.elapsed())]
+    problem.watch.report(problem, 0.0)
+    stop: Stop = "converged" if gap <= tol * unit else otherwise
+    return Solution(
+        abs(state[BETA]), intercept, margin, gap / unit, objective, n_iter, history, stop
+    )

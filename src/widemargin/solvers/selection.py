@@ -1,0 +1,121 @@
+"""Find how far variables are from optimal, and pick the ones to work on.
+
+The compiled steps use β = signs · α, which turns the problem into: minimise ½ β'Kβ − t'β with
+lower ≤ β ≤ upper and Σβ fixed. The *residual* is t − Kβ. Raising one variable and lowering another
+helps when the first has the larger residual, so the *gap* is the `top` residual among variables
+that can rise, less the `bottom` one among those that can fall. The ν forms have two *groups*,
+one for each sign, and a pair must come from one group.
+"""
+
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.runtime.jit import compiled, compiled_reductions
+from widemargin.runtime.simd import at, put
+
+BETA, RESIDUAL, LOWER, UPPER = range(4)  # the lines of a `state` array
+TOP, BOTTOM, LEVEL = range(3)  # the columns of a `summary` array, which has a line for each group
+FAR = 1e300
+
+SIDES = 4  # rising and falling, in each group
+BINS = 256  # on each side: 16 for each doubling of the distance from the worst violator
+KEPT = SIDES * BINS  # the bin of variables that are taken whatever their rank
+_FIRST_BIN = int(np.float32(0.125).view(np.int32)) >> 19
+
+
+@compiled_reductions
+def survey(state: Array, end: int, summary: Array) -> float:
+    """Give the gap among the first `end` variables, and summarise each group.
+
+    LEVEL is the mean residual of the free variables, which tends to the intercept.
+    """
+    count, gap = state.shape[1], 0.0
+    for group in range(len(summary)):
+        top, bottom, total, free = -FAR, FAR, 0.0, 0
+        for i in range(end):
+            beta, residual = at(state, BETA * count + i), at(state, RESIDUAL * count + i)
+            lower, upper = at(state, LOWER * count + i), at(state, UPPER * count + i)
+            member = (len(summary) == 1) | ((lower < 0) == group)
+            rises, falls = member & (beta < upper), member & (beta > lower)
+            top = max(top, residual if rises else -FAR)
+            bottom = min(bottom, residual if falls else FAR)
+            total += residual if rises & falls else 0.0
+            free += rises & falls
+        middle = bottom if top == -FAR else top if bottom == FAR else (top + bottom) / 2
+        summary[group, TOP], summary[group, BOTTOM] = top, bottom
+        summary[group, LEVEL] = total / free if free else middle
+        gap = max(gap, top - bottom)
+    return gap
+
+
+@compiled
+def rank(
+    state: Array, begin: int, end: int, summary: Array, gap: float, bins: Array, unsettled: Array
+) -> None:
+    """Bin the variables by side and by distance from that side's worst violator.
+
+    Count, on each side, the unsettled ones: those that are free, or past the group's level.
+    """
+    count = state.shape[1]
+    for group in range(len(summary)):
+        top, bottom, level = summary[group, TOP], summary[group, BOTTOM], summary[group, LEVEL]
+        if top > bottom:  # The worst violators must fall on their own sides.
+            level = min(max(level, 0.95 * bottom + 0.05 * top), 0.05 * bottom + 0.95 * top)
+        rising, falling, scale = 0, 0, 1 / gap
+        for i in range(begin, end):
+            beta, residual = at(state, BETA * count + i), at(state, RESIDUAL * count + i)
+            lower, upper = at(state, LOWER * count + i), at(state, UPPER * count + i)
+            member = (len(summary) == 1) | ((lower < 0) == group)
+            falls = (beta >= upper) | ((beta > lower) & (residual < level))
+            distance = np.float32((residual - bottom if falls else top - residual) * scale + 0.125)
+            place = min((distance.view(np.int32) >> 19) - _FIRST_BIN, BINS - 1)
+            put(bins, i, (2 * group + falls) * BINS + place if member else at(bins, i))
+            rising += member & (not falls) & (residual >= level)
+            falling += member & falls & (residual <= level)
+        unsettled[2 * group], unsettled[2 * group + 1] = rising, falling
+
+
+@compiled
+def choose(bins: Array, begin: int, end: int, quotas: Array, tally: Array, chosen: Array) -> int:
+    """Take each side's quota from its lowest bins, in order of position, and count the result.
+
+    The bin in which a quota runs out gives an evenly spaced sample of its variables.
+    """
+    size, wanted, credit = tally[0], tally[1], tally[2]
+    for place in range(KEPT + 1):
+        size[place] = credit[place] = 0
+    for i in range(begin, end):
+        size[at(bins, i)] += 1
+    for side in range(len(quotas)):
+        left = quotas[side]
+        for place in range(side * BINS, (side + 1) * BINS):
+            wanted[place] = min(left, size[place])
+            left -= wanted[place]
+    wanted[KEPT], taken = size[KEPT], 0
+    for i in range(begin, end):
+        place = at(bins, i)
+        earned = credit[place] + wanted[place]
+        takes = earned >= size[place]
+        credit[place] = earned - size[place] * takes
+        put(chosen, taken, i)
+        taken += takes
+    return taken
+
+
+@compiled
+def doubt(state: Array, groups: int, noise: Array, factor: float, tol: float, found: Array) -> int:
+    """List the inexact variables that, if off by `factor` · `noise`, open a gap above `tol`."""
+    count, taken = state.shape[1], 0
+    for group in range(groups):
+        top, bottom = -FAR, FAR
+        for listing in range(2):
+            for i in range(count):
+                beta, lower, upper = state[BETA, i], state[LOWER, i], state[UPPER, i]
+                if groups == 1 or (lower < 0) == group:
+                    high = state[RESIDUAL, i] + factor * noise[i] if beta < upper else -FAR
+                    low = state[RESIDUAL, i] - factor * noise[i] if beta > lower else FAR
+                    top, bottom = max(top, high), min(bottom, low)
+                    if listing and noise[i] > 0 and max(high - bottom, top - low) > tol:
+                        found[taken] = i
+                        taken += 1
+    return taken

@@ -1,0 +1,131 @@
+"""The fast solver: descend in float32, and stop only on a gap that holds in float64."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.problems import Problem
+from widemargin.solvers.conditions import conclude, measure, objective_of, state_of
+from widemargin.solvers.core import STEPS, TRAVEL
+from widemargin.solvers.descent import Descent, Goal
+from widemargin.solvers.selection import BETA, RESIDUAL, doubt
+from widemargin.solvers.solution import Solution
+from widemargin.solvers.workspace import default_cache_size
+
+_AIM = 0.75  # of tol, which leaves room for rounding
+_COARSEST_ROUNDING = 1e-3  # in a kernel value, for float32 to be tried at all
+_SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
+_DOUBT = 16  # A residual within this many typical errors of a violation is recomputed.
+_PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
+
+
+@dataclass(frozen=True)
+class SMO:
+    """Sequential minimal optimisation on nested working sets.
+
+    `max_iter` bounds the pair updates; its default grows with the problem. `cache_size` bounds
+    the stored kernel values, in MB.
+    """
+
+    tol: float = 1e-3
+    max_iter: int | None = None
+    cache_size: float | None = None
+
+    def solve(self, problem: Problem) -> Solution:
+        matrix = problem.matrix
+        if not matrix.rounding < _COARSEST_ROUNDING:
+            matrix = matrix.exact
+        limit = (
+            max(20_000_000, 20_000 * len(problem.rows)) if self.max_iter is None else self.max_iter
+        )
+        descent = Descent(problem, matrix, limit, (self.cache_size or default_cache_size()) * 2**20)
+        state = state_of(problem, problem.start, problem.gradient(problem.start, matrix))
+        audit, first_objective = _Audit(problem, state, descent), objective_of(problem, state)
+        scale, best = max(abs(problem.linear).max(), abs(state[RESIDUAL]).max()), math.inf
+
+        gap, unit, *_ = measure(problem, state)
+        setbacks = 0
+        while True:
+            # Past this much movement, rounding would swamp the residuals.
+            descent.travel_limit = min(scale / max(descent.matrix.rounding, 1e-150), 1e150) ** 2
+            # The ν forms learn their unit as they go, so they approach it in stages.
+            target = _AIM * self.tol * unit
+            while problem.unit is None and gap > 300 * target and not descent.stop:
+                descent.descend(state, problem.rows, Goal(gap / 30))
+                gap, unit, *_ = measure(problem, state)
+                target = _AIM * self.tol * unit
+            descent.descend(state, problem.rows, Goal(max(target, 1e-15 * scale)))
+
+            audit.settle(self.tol * measure(problem, state)[1])
+            gap, unit, *_ = measure(problem, state)
+            if gap <= self.tol * unit or descent.stop in ("max_iter", "time_limit"):
+                break
+            setbacks, best = setbacks + (gap > best / 2), min(gap, best)
+            if descent.stop or setbacks > _SETBACKS:
+                if descent.matrix is matrix.exact:
+                    break
+                descent.use(matrix.exact)
+                descent.stop, best, setbacks = None, math.inf, 0
+                audit.refresh(np.arange(len(problem.rows)))
+
+        history = [
+            (first_objective - gain, gap / unit, time) for gain, gap, time in descent.history
+        ]
+        steps, stop = int(descent.progress[STEPS]), descent.stop or "stalled"
+        return conclude(problem, state, self.tol, steps, history, stop)
+
+
+class _Audit:
+    """Tracks each residual's typical rounding error, and recomputes those that could mislead.
+
+    Errors in kernel values act like independent noise, so a product with weights w is off by about
+    `rounding` · ‖w‖₂. Every recomputation tests that estimate, and raises it if it was low.
+    """
+
+    def __init__(self, problem: Problem, state: Array, descent: Descent) -> None:
+        self.problem, self.state, self.descent = problem, state, descent
+        self.noise = np.full(state.shape[1], descent.matrix.rounding * _length(state[BETA]))
+        self._beta, self._travel = state[BETA].copy(), 0.0
+
+    def settle(self, tol: float) -> None:
+        """Recompute residuals until rounding cannot hide a gap above `tol`."""
+        beta, travel = self.state[BETA], self.descent.progress[TRAVEL]
+        moved = math.sqrt(_length(beta - self._beta) ** 2 + travel - self._travel)
+        self.noise += self.descent.matrix.rounding * moved
+        self._beta, self._travel = beta.copy(), travel
+
+        suspects = self._suspects(_DOUBT, tol)
+        if len(suspects) > 4 * _PROBE and not len(self._suspects(1.5, tol)):
+            if self.refresh(suspects[:: len(suspects) // _PROBE]) < 0.5:
+                return
+            suspects = self._suspects(_DOUBT, tol)
+        while len(suspects):
+            self.refresh(suspects)
+            suspects = self._suspects(_DOUBT, tol)
+
+    def refresh(self, variables: Array) -> float:
+        """Recompute some residuals in float64. Give their worst error, as a multiple of `noise`."""
+        problem, state = self.problem, self.state
+        used = np.flatnonzero(state[BETA])
+        values = problem.matrix.exact.apply(
+            problem.rows[variables], problem.rows[used], state[BETA, used]
+        )
+        values += problem.signs[variables] * problem.linear[variables]
+        errors, noise = abs(state[RESIDUAL, variables] + values), self.noise[variables]
+        state[RESIDUAL, variables] = -values
+        worst = float((errors / (noise + 1e-15 * (1 + abs(values)))).max())
+        self.noise[variables] = 0
+        if worst > 4:
+            self.noise *= worst / 4
+        return worst
+
+    def _suspects(self, factor: float, tol: float) -> Array:
+        found = self.descent.space.chosen
+        count = doubt(self.state, 1 + self.problem.per_sign, self.noise, factor, tol, found)
+        return found[:count].copy()
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(np.square(vector).sum())

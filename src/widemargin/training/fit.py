@@ -1,0 +1,107 @@
+"""What a fit leaves behind: the model, and an account of how it was reached."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.model import Model
+from widemargin.problems import Problem
+from widemargin.solvers import Solution
+from widemargin.solvers.solution import Stop
+
+HISTORY = np.dtype([("pair", np.int32), ("objective", float), ("gap", float), ("time", float)])
+
+_REMEDIES = {
+    "max_iter": "it reached max_iter. Raise max_iter, lower C, or scale the data",
+    "time_limit": "it reached time_limit. Raise time_limit, lower C, or scale the data",
+    "stalled": "it could make no more progress. Scale the data, lower C, or raise tol",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """One solved problem, cut down to its support vectors and put on the scale of the answer."""
+
+    rows: Array
+    coefficients: Array
+    intercept: float
+    margin: float
+    scale: float
+    """What α was multiplied by."""
+    gap: float
+    n_iter: int
+    history: Array
+    stop: Stop
+
+    @classmethod
+    def of(cls, problem: Problem, solution: Solution) -> "Machine":
+        rows, beta = problem.rows, problem.signs * solution.alpha
+        if (half := len(rows) // 2) and rows[0] == rows[half]:  # Regression lists each row twice.
+            rows, beta = rows[:half], beta[:half] + beta[half:]
+        history = np.array([*solution.history] or [(solution.objective, solution.gap, 0.0)], float)
+        history[-1, :2] = solution.objective, solution.gap
+        scale = 1.0
+        if problem.unit is None:
+            if solution.margin <= 1e-12 * problem.matrix.magnitude * abs(
+                beta
+            ).sum() and solution.stop in ("converged", "stalled"):
+                raise ValueError(
+                    "The classes overlap so much that the margin is 0. Raise nu, or use SVC."
+                )
+            scale = 1 / max(abs(solution.margin), 1e-12)
+            # The objective of the C form that has the same answer.
+            history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
+        used = np.flatnonzero(beta)
+        return cls(
+            rows[used], beta[used] * scale, solution.intercept * scale, solution.margin, scale,
+            solution.gap, solution.n_iter, history, solution.stop,
+        )  # fmt: skip
+
+    @property
+    def objective(self) -> float:
+        return float(self.history[-1, 0])
+
+    def seed(self, problem: Problem, factor: float = 1.0) -> Problem:
+        """Start a like problem from this solution times `factor`."""
+        by_row = np.zeros(max(problem.rows.max(), self.rows.max(initial=0)) + 1)
+        by_row[self.rows] = self.coefficients * (factor / self.scale)
+        return problem.starting_near(by_row[problem.rows] * problem.signs)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    machines: list[Machine]
+    """One for each pair of classes, or just one."""
+    C: float
+    tol: float
+    unfinished: Machine | None
+    """The worst machine that stopped above `tol`, those of the calibration included."""
+
+    @property
+    def gap(self) -> float:
+        return max(machine.gap for machine in self.machines)
+
+    @property
+    def objective(self) -> float:
+        return sum(machine.objective for machine in self.machines)
+
+    @cached_property
+    def history(self) -> Array:
+        lengths = [len(machine.history) for machine in self.machines]
+        history = np.empty(sum(lengths), HISTORY)
+        history["pair"] = np.repeat(np.arange(len(lengths)), lengths)
+        columns = np.concatenate([machine.history for machine in self.machines]).T
+        history["objective"], history["gap"], history["time"] = columns
+        return history
+
+    @property
+    def warning(self) -> str | None:
+        if self.unfinished is None:
+            return None
+        return (
+            f"The solver stopped with a gap of {self.unfinished.gap:.3g}, above tol={self.tol:g}, "
+            f"because {_REMEDIES.get(self.unfinished.stop, self.unfinished.stop)}."
+        )
