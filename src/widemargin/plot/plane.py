@@ -1,0 +1,160 @@
+"""Choose the columns to draw, and place rows along them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from widemargin.arrays import Array
+from widemargin.plot import style
+from widemargin.plot.table import Table, is_number
+
+_MOST_POINTS, _MOST_LEVELS = 2000, 20
+_SHORTLIST, _PROBES = 16, 100  # columns whose influence on a model is measured, and rows to do so
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column along one side of the picture. Text stands at 0, 1, 2..., spread out a little."""
+
+    column: int | None
+    name: str
+    places: Array
+    """Where each row falls, or NaN."""
+    levels: Any = None
+
+    @classmethod
+    def of(cls, table: Table, column: int) -> "Axis":
+        values, levels = table.column(column), None
+        if is_number(values):
+            places = values.to_numpy(float, na_value=np.nan)
+        else:
+            levels = pd.Index(values.value_counts().index[:_MOST_LEVELS].tolist())
+            codes = levels.get_indexer(values)
+            places = np.where(codes < 0, np.nan, codes + _jitter(table.count, column))
+        if not np.isfinite(places).any():
+            raise ValueError(f"Cannot draw {table.name(column)!r}: it has no values.")
+        return cls(column, table.name(column), np.where(np.isinf(places), np.nan, places), levels)
+
+    @classmethod
+    def blank(cls, count: int) -> "Axis":
+        return cls(None, "", _jitter(count, 0), pd.Index([""]))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.levels is not None:
+            return -0.499, len(self.levels) - 0.501
+        low, high = np.nanmin(self.places), np.nanmax(self.places)
+        border = 0.06 * (high - low) or 1.0
+        return low - border, high + border
+
+    def change(self, places: Array) -> dict[int, Any]:
+        """Give the column's values at some places."""
+        values = places if self.levels is None else self.levels[np.rint(places).astype(int)]
+        return {} if self.column is None else {self.column: values}
+
+
+class Plane:
+    """Two axes through a table, and the rows to show on them."""
+
+    def __init__(self, table: Table, columns: Sequence[int], labelled: Array) -> None:
+        self.table, self.flat = table, len(columns) == 1
+        self.across = Axis.of(table, columns[0])
+        self.up = Axis.blank(table.count) if self.flat else Axis.of(table, columns[1])
+        placed = np.flatnonzero(labelled & np.isfinite(self.across.places + self.up.places))
+        self.shown = placed[_sample(len(placed), _MOST_POINTS)]
+
+    def points(self, rows: Array) -> tuple[Array, Array]:
+        return self.across.places[rows], self.up.places[rows]
+
+    def rows_at(self, x: Array, y: Array) -> Any:
+        return self.table.typical_rows(self.across.change(x.ravel()) | self.up.change(y.ravel()))
+
+    def frame(self, ax: Axes, sliced: bool) -> None:
+        """Label the axes, and say what is not shown."""
+        style.label(ax.xaxis, self.across.name, self.across.levels)
+        ax.set_xlim(self.across.limits)
+        notes, table = [], self.table
+        if (drawn := 2 - self.flat) < table.width:
+            numbers = table.sparse or all(dtype.kind in "iuf" for dtype in table.cells.dtypes)
+            held = f"the others held at their median{'' if numbers else ' or mode'}"
+            share = f"{drawn} of {table.width} columns"
+            notes.append(f"A slice through {share}, {held}" if sliced else share)
+        if len(self.shown) < table.count:
+            notes.append(f"{len(self.shown):,} of {table.count:,} rows shown")
+        style.caption(ax, notes)
+
+
+def chosen_columns(
+    table: Table, wanted: Any, groups: Array, output: Callable[[Any], Array] | None = None
+) -> list[int]:
+    """Take the `wanted` columns, or else the two that matter most to `output` or to `groups`."""
+    if wanted is not None:
+        columns = [table.position(c) for c in ([wanted] if np.isscalar(wanted) else wanted)]
+        if not 0 < len(set(columns)) == len(columns) <= 2:
+            raise ValueError(f"columns must name one or two different columns, not {wanted!r}.")
+        return columns
+    if table.width <= 2:
+        return list(range(table.width))
+    rows = _sample(table.count, _MOST_POINTS)
+    shortlist = _most_telling(table, rows, groups[rows])
+    sample = pd.DataFrame({column: table.column(column).array[rows] for column in shortlist})
+    merit = pd.Series(
+        [_influence(table, c, output) if output else _tie(sample[c], groups[rows]) for c in sample],
+        shortlist,
+    )
+    # A measurement makes a better axis than a flag or a word, and a copy of the first adds nothing.
+    merit = (merit + 1e-9) * [1 if _is_measurement(sample[c]) else 0.05 for c in sample]
+    first = merit.idxmax()
+    if is_number(sample[first]):
+        likeness = sample.select_dtypes("number").astype(float).corr()[first]
+        merit *= 1.01 - likeness.reindex(shortlist).fillna(0) ** 2
+    return sorted([int(first), int(merit.drop(first).idxmax())])
+
+
+def _most_telling(table: Table, rows: Array, groups: Array) -> list[int]:
+    candidates = np.arange(table.width)
+    if table.sparse:
+        filled = np.bincount(table.cells[rows].indices, minlength=table.width)
+        candidates = np.argsort(-filled, kind="stable")[:200]
+    sample = Table(table.rows(rows))
+    ties = np.array([_tie(sample.column(column), groups) for column in candidates])
+    return candidates[np.argsort(-ties, kind="stable")[:_SHORTLIST]].tolist()
+
+
+def _tie(values: pd.Series, groups: Array) -> float:
+    """Give the share of a column's variance that lies between the groups, or −1 if it is no use."""
+    if (distinct := values.nunique()) < 2 or (not is_number(values) and distinct > _MOST_LEVELS):
+        return -1.0
+    known = values.notna().to_numpy()
+    values, groups = values[known], groups[known]
+    # Ranks keep an outlier from deciding.
+    parts = values.rank().to_frame() if is_number(values) else pd.get_dummies(values)
+    centred = parts.to_numpy(float) - parts.to_numpy(float).mean(axis=0)
+    members = groups == np.unique(groups)[:, None]
+    between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum()
+    return float(between / (centred**2).sum())
+
+
+def _influence(table: Table, column: int, output: Callable[[Any], Array]) -> float:
+    """Measure how far the output moves when rows swap their values in one column."""
+    rows = _sample(table.count, _PROBES)
+    swapped = table.column(column).iloc[np.roll(rows, 1)]
+    values = swapped.to_numpy() if table.sparse else swapped.array
+    before, after = output(table.rows(rows)), output(table.rows(rows, {column: values}))
+    return float(np.mean(abs(after - before) if before.dtype.kind == "f" else after != before))
+
+
+def _is_measurement(values: pd.Series) -> bool:
+    return is_number(values) and values.nunique() > 2
+
+
+def _sample(count: int, most: int) -> Array:
+    return np.random.default_rng(0).permutation(count)[:most]
+
+
+def _jitter(count: int, seed: int) -> Array:
+    return np.random.default_rng(seed + 1).uniform(-0.3, 0.3, count)

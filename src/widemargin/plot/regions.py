@@ -1,0 +1,141 @@
+"""Draw what a fitted model does."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+
+from widemargin.arrays import Array
+from widemargin.plot import style
+from widemargin.plot.parts import Parts
+from widemargin.plot.plane import Plane, chosen_columns
+from widemargin.plot.points import Target, point_size, scatter
+from widemargin.plot.table import Table
+
+_GRID_NUMBERS = 4e6  # in the rows, or the class pairs' outputs, that make up a picture
+_EDGE: Any = {"colors": style.INK, "linewidths": 1.3, "linestyles": "solid"}
+_MARGIN: Any = {"colors": style.INK, "linewidths": 0.8, "linestyles": "dashed"}
+
+
+def boundary(
+    model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a fitted model over the rows of `X`, with a ring round each support vector.
+
+    A classifier shows its regions and margins, a one-class model its region, and a regressor its
+    curve and tube, or with two columns its shaded surface. Wider data is sliced: the picture
+    follows the two columns that sway the model most, and holds the others at their median or mode.
+    `columns` picks one or two yourself, by name or by position from 0.
+    """
+    table, parts = Table(X), Parts.of(model)
+    if str(getattr(parts.machine, "kernel", "")) == "precomputed" and not parts.steps:
+        raise ValueError("A precomputed kernel has no values between the rows, so none to draw.")
+    model.predict(table.rows(np.zeros(1, int)))  # The model's own complaint about X is the best.
+    classes, decides = getattr(model, "classes_", None), hasattr(model, "decision_function")
+    if classes is not None:
+        target = Target.of(y, table.count, classes, quantity=False)
+    elif decides:
+        sides = np.where(model.predict(X) > 0, "inlier", "outlier") if y is None else y
+        target = Target.of(sides, table.count)
+    else:
+        target = Target.of(model.predict(X) if y is None else y, table.count, quantity=True)
+    output = model.decision_function if decides else model.predict
+    plane = Plane(table, chosen_columns(table, columns, target.groups, output), target.known)
+
+    ax, shading = style.axes(ax), Normalize()
+    heights = plane.up.places
+    if classes is not None:
+        lines = _classes(ax, plane, model, parts)
+    elif decides:
+        lines = _region(ax, plane, model)
+    elif plane.flat:
+        lines, heights = _curve(ax, plane, model, parts), target.values
+    else:
+        lines = _surface(ax, plane, model, target, shading)
+    entries = scatter(ax, plane, target, shading) + lines
+    if len(support := plane.shown[parts.are_support_vectors(table.rows(plane.shown))]):
+        rings = ax.scatter(
+            plane.across.places[support], heights[support], s=2.8 * point_size(plane),
+            facecolors="none", edgecolors=style.INK, linewidths=0.5, zorder=2, gid="support",
+        )  # fmt: skip
+        entries.append((rings, "support vector"))
+    style.legend(ax, entries, beside=target.classes is not None or plane.flat)
+    plane.frame(ax, sliced=True)
+    return ax
+
+
+def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+    count = len(model.classes_)
+    x, y, rows = _grid(plane, count * count // 2)
+    predicted = np.reshape(model.predict(rows), x.shape)
+    leads = None
+    if count > 2:
+        leads = parts.leads(rows)
+    elif hasattr(parts.machine, "support_"):
+        leads = np.outer([-1, 1], model.decision_function(rows))
+    edges, margins = False, False
+    for code, name in enumerate(model.classes_):
+        inside = np.where(predicted == name, 1.0, -1.0)
+        if leads is not None:
+            lead = leads[code].reshape(x.shape)
+            margins |= _contour(ax, x, y, lead, 1, "margin", _MARGIN)
+            # The prediction decides the side, and the value places the edge between grid points.
+            inside *= abs(lead) + 1e-12
+        _fill(ax, x, y, inside, code)
+        edges |= _contour(ax, x, y, inside, 0, "boundary", _EDGE)
+    return edges * [_key(_EDGE, "boundary")] + margins * [_key(_MARGIN, "margin")]
+
+
+def _region(ax: Axes, plane: Plane, model: Any) -> list[style.Entry]:
+    x, y, rows = _grid(plane)
+    values = model.decision_function(rows).reshape(x.shape)
+    _fill(ax, x, y, values, 0)
+    return _contour(ax, x, y, values, 0, "boundary", _EDGE) * [_key(_EDGE, "boundary")]
+
+
+def _curve(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+    x = np.linspace(*plane.across.limits, 400)
+    values = model.predict(plane.rows_at(x, np.zeros_like(x)))
+    entries: list[style.Entry] = [(ax.plot(x, values, color=style.INK, zorder=4)[0], "prediction")]
+    if epsilon := getattr(parts.machine, "epsilon", 0):
+        low, high = values - epsilon, values + epsilon
+        tube = ax.fill_between(x, low, high, color=style.colour(1), alpha=0.3, linewidth=0)
+        entries.append((tube, "ε tube"))
+    return entries
+
+
+def _surface(
+    ax: Axes, plane: Plane, model: Any, target: Target, shading: Normalize
+) -> list[style.Entry]:
+    x, y, rows = _grid(plane)
+    values = np.reshape(model.predict(rows), x.shape)
+    shading.autoscale(target.values[plane.shown])
+    ax.contourf(x, y, values, levels=24, cmap=style.SHADES, norm=shading, alpha=0.75)
+    return []
+
+
+def _grid(plane: Plane, outputs: int = 1) -> tuple[Array, Array, Any]:
+    side = int(np.clip(math.sqrt(_GRID_NUMBERS / max(plane.table.width, outputs)), 50, 200))
+    x, y = np.meshgrid(*(np.linspace(*axis.limits, side) for axis in (plane.across, plane.up)))
+    return x, y, plane.rows_at(x, y)
+
+
+def _fill(ax: Axes, x: Array, y: Array, values: Array, code: int) -> None:
+    if values.max() > 0:
+        ax.contourf(x, y, values, levels=[0, np.inf], colors=style.colour(code), alpha=0.18)
+
+
+def _contour(
+    ax: Axes, x: Array, y: Array, values: Array, level: float, name: str, look: Any
+) -> bool:
+    """Draw where the values cross a level, and tell whether they do."""
+    if crosses := bool(values.min() < level < values.max()):
+        ax.contour(x, y, values, levels=[level], **look).set_gid(name)
+    return crosses
+
+
+def _key(look: Any, name: str) -> style.Entry:
+    return Line2D([], [], color=style.INK, lw=look["linewidths"], ls=look["linestyles"]), name
