@@ -1,5 +1,6 @@
 """What the five estimators share: fitting through the engine, and scikit-learn's attributes."""
 
+import copy
 import warnings
 from contextlib import nullcontext
 from dataclasses import fields, replace
@@ -10,11 +11,15 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array, Data, count_rows, is_sparse
+from widemargin.estimators.batches import fit_together
 from widemargin.estimators.inputs import checked_data
+from widemargin.estimators.space import space_for
 from widemargin.kernels import Linear
+from widemargin.learners.batch import Batch
 from widemargin.matrix.binding import Placement
 from widemargin.model import Formulation, Model
 from widemargin.progress import shown
@@ -28,8 +33,15 @@ from widemargin.watch import Watch
 _SETTINGS = [field.name for field in fields(Recipe) if field.name not in ("formulation", "kernel")]
 
 
+def _fits_in_the_usual_way(estimator: Any) -> bool:
+    """A batch would bypass the methods of a user's subclass, and it has one clock for all fits."""
+    return type(estimator).__module__.startswith(__package__) and estimator.time_limit is None
+
+
 class SupportVectorMachine(BaseEstimator):
     formulation: ClassVar[Formulation]
+    path_parameters: ClassVar = ("C", "nu", "epsilon")
+    """Estimators that differ only in these have the same kernel, and are best fitted together."""
 
     kernel: Any
     degree: int
@@ -69,7 +81,21 @@ class SupportVectorMachine(BaseEstimator):
         except BaseException:  # A fit that fails leaves the last one whole.
             self.__dict__ = before
             raise
-        return self._adopt_fit(fit, examples, data)
+        self._adopt_fit(fit, examples, data)
+        if fit.warning:
+            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=2)
+        return self
+
+    @available_if(_fits_in_the_usual_way)
+    def fit_batch(self, batch: Batch) -> None:
+        """Fit many estimators of this class on many folds, sharing kernel values and solutions."""
+        fit_together(batch)
+
+    def default_space(self, X: Any, y: Any = None) -> dict[str, Any]:
+        """Give the ranges that `Tuned` searches when it is given none, scaled to this data."""
+        data = checked_data(copy.copy(self), X, reset=True)
+        examples = self._examples(y, np.ones(count_rows(data)))
+        return space_for(self.formulation, self.kernel, data, examples)
 
     @property
     def coef_(self) -> Any:
@@ -109,8 +135,6 @@ class SupportVectorMachine(BaseEstimator):
         self.shape_fit_ = getattr(data, "shape", (len(examples.weights),))
         if examples.classes is not None:
             self.class_weight_ = examples.class_weights
-        if fit.warning:
-            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=3)
         return self
 
     def _adopt(self, model: Model) -> Self:

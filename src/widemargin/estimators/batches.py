@@ -1,0 +1,94 @@
+"""Restate a batch of learners and folds as jobs for the engine, and hand back what they give."""
+
+import copy
+import warnings
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from widemargin.arrays import Array, Data, count_rows
+from widemargin.estimators.inputs import checked_data
+from widemargin.kernels import is_built_in
+from widemargin.learners.batch import Batch, Fold, Outcome
+from widemargin.matrix.binding import Placement
+from widemargin.training.examples import checked_weights
+from widemargin.training.fit import Fit
+from widemargin.training.series import Job, run
+
+if TYPE_CHECKING:
+    from widemargin.estimators.machine import SupportVectorMachine
+
+_REMEMBERED = 64  # folds, each of which holds a few numbers for every row
+
+
+def fit_together(batch: Batch) -> None:
+    clerk = _Clerk(batch)
+    places: dict[Placement, list[Job]] = {}
+    for index, task in enumerate(batch.tasks):
+        learner = task.learner
+        try:
+            threads = batch.threads if learner.n_threads is None else learner.n_threads
+            placement = Placement(threads, learner.device, learner.scheduler)
+            job = clerk.job(index, learner, task.fold)
+        except Exception as error:
+            batch.deliver(index, error)
+        else:
+            places.setdefault(placement, []).append(job)
+    for placement, jobs in places.items():
+        run(jobs, placement, batch.watch)
+
+
+class _Clerk:
+    """Checks each data set once, and works out each fold's weights and examples once."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._data: dict[Any, tuple[Data, dict[str, Any]]] = {}
+        self._kinds: dict[str, SupportVectorMachine] = {}
+        self._weights = lru_cache(_REMEMBERED)(_weights_of)
+        self._examples = lru_cache(_REMEMBERED)(
+            lambda kind, fold: self._kinds[kind]._examples(fold.y, self._weights(fold))
+        )
+
+    def job(self, index: int, learner: "SupportVectorMachine", fold: Fold) -> Job:
+        data, columns = self._checked(learner, fold.X)
+        own = vars(learner)
+        kind = repr((own.get("class_weight"), own.get("decision_function_shape")))
+        self._kinds[kind] = learner
+        examples = partial(self._examples, kind, fold)
+
+        def adopt(fit: Fit) -> "SupportVectorMachine":
+            fitted = copy.copy(learner)
+            fitted.__dict__ |= columns
+            return fitted._adopt_fit(fit, examples(), data)
+
+        def finish(result: tuple[Fit, Any] | Exception) -> None:
+            if isinstance(result, Exception):
+                return self._batch.deliver(index, result)
+            fit, predictions = result
+            try:
+                if fit.warning:
+                    warnings.warn(fit.warning, ConvergenceWarning, stacklevel=1)
+            except ConvergenceWarning as error:
+                return self._batch.deliver(index, error)
+            outcome = Outcome(predictions, partial(adopt, fit), partial(fold.rows, fold.test))
+            return self._batch.deliver(index, outcome)
+
+        recipe = learner._recipe(data, self._weights(fold))
+        return Job(recipe, data, examples, (kind, fold), fold.test, finish)
+
+    def _checked(self, learner: "SupportVectorMachine", X: Any) -> tuple[Data, dict[str, Any]]:
+        """Give the rows, and the attributes that describe their columns."""
+        key = id(X), callable(learner.kernel) and not is_built_in(learner.kernel)
+        if key not in self._data:
+            data = checked_data(reader := copy.copy(learner), X, reset=True)
+            self._data[key] = data, {k: v for k, v in vars(reader).items() if k.endswith("_in_")}
+        return self._data[key]
+
+
+def _weights_of(fold: Fold) -> Array:
+    count = count_rows(fold.X)
+    weights = np.bincount(fold.train, minlength=count).astype(float)
+    return weights if fold.weights is None else checked_weights(weights * fold.weights, count)

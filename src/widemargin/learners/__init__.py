@@ -1,0 +1,1 @@
+"""Cross-validation, tuning and multiclass wrappers, for any learner with `fit` and `predict`."""

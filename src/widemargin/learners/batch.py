@@ -1,0 +1,122 @@
+"""Many fits at once. A learner with a `fit_batch(batch)` method can share work among them."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from sklearn.utils import _safe_indexing
+
+from widemargin.arrays import Array
+from widemargin.learners.traits import is_pairwise, unfitted, weight_argument
+from widemargin.watch import Watch
+
+inside_batch = ContextVar("inside_batch", default=False)
+"""Whether the current fit is one of many, so that Ctrl-C belongs to whoever began them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows to train on and rows to predict. `X`, `y` and `weights` cover all the rows."""
+
+    X: Any
+    y: Array | None
+    weights: Array | None
+    train: Array
+    test: Array
+
+    def rows(self, which: Array, pairwise: bool = False) -> Any:
+        rows = _safe_indexing(self.X, which)
+        return _safe_indexing(rows, self.train, axis=1) if pairwise else rows
+
+    def targets(self, which: Array) -> Array | None:
+        return None if self.y is None else self.y[which]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    learner: Any
+    """Unfitted. Many tasks may hold the same one, so it is never changed."""
+    fold: Fold
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The predictions for a fold's test rows. The rest is made only if it is asked for."""
+
+    predictions: Any
+    make_learner: Callable[[], Any]
+    make_test_rows: Callable[[], Any]
+    """Gives the test rows in the form that the fitted learner takes."""
+
+    @cached_property
+    def learner(self) -> Any:
+        return self.make_learner()
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`deliver` takes a task's position and its outcome or error, in any order, on any thread.
+
+    Once the `watch` has expired, the remaining tasks are dropped.
+    """
+
+    tasks: Sequence[Task]
+    deliver: Callable[[int, Outcome | Exception], None]
+    watch: Watch = field(default_factory=Watch)
+    threads: int | None = None
+    """The number to use where a learner does not name its own."""
+
+    def part(self, tasks: dict[int, Task]) -> "Batch":
+        """Give a batch of these tasks, which stand in for those at the given positions."""
+        positions = list(tasks)
+        return replace(
+            self,
+            tasks=list(tasks.values()),
+            deliver=lambda index, outcome: self.deliver(positions[index], outcome),
+        )
+
+
+def shares_work(learner: Any) -> bool:
+    return hasattr(learner, "fit_batch") and not is_pairwise(learner)
+
+
+def fit_all(batch: Batch) -> None:
+    """Fit each class of learner through its `fit_batch`, or one by one if it has none."""
+    learners = {id(task.learner): task.learner for task in batch.tasks}
+    kinds = {key: type(one) if shares_work(one) else None for key, one in learners.items()}
+    groups: dict[type | None, dict[int, Task]] = {}
+    for index, task in enumerate(batch.tasks):
+        groups.setdefault(kinds[id(task.learner)], {})[index] = task
+    for kind, tasks in groups.items():
+        part = batch.part(tasks)
+        if kind is None:
+            _fit_each(part)
+        else:
+            part.tasks[0].learner.fit_batch(part)
+
+
+def _fit_each(batch: Batch) -> None:
+    token = inside_batch.set(True)
+    try:
+        for index, task in enumerate(batch.tasks):
+            if batch.watch.expired():
+                return
+            outcome: Outcome | Exception
+            try:
+                outcome = _fit_one(unfitted(task.learner), task.fold)
+            except Exception as error:
+                outcome = error
+            batch.deliver(index, outcome)
+    finally:
+        inside_batch.reset(token)
+
+
+def _fit_one(learner: Any, fold: Fold) -> Outcome:
+    pairwise, train = is_pairwise(learner), fold.train
+    weights = {} if fold.weights is None else {weight_argument(learner): fold.weights[train]}
+    learner.fit(fold.rows(train, pairwise), fold.targets(train), **weights)
+    test_rows = fold.rows(fold.test, pairwise) if len(fold.test) else None
+    predictions = None if test_rows is None else learner.predict(test_rows)
+    return Outcome(predictions, lambda: learner, lambda: test_rows)

@@ -1,0 +1,101 @@
+"""Fit a pipeline's transformers once for each fold, so that its last step can share work."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from widemargin.learners.batch import Batch, Fold, Outcome, Task, fit_all, shares_work
+from widemargin.learners.traits import is_pairwise, unfitted
+
+_KEPT_BYTES = 2**28
+
+
+class Transformed:
+    """Runs batches, and remembers the folds that it has transformed while they fit in memory."""
+
+    def __init__(self) -> None:
+        self._folds: dict[tuple[Hashable, Fold], tuple[Pipeline, Fold]] = {}
+        self._bytes = 0
+
+    def fit_all(self, batch: Batch) -> None:
+        learners = {id(task.learner): task.learner for task in batch.tasks}
+        keys = {identity: _key_of_transformers(one) for identity, one in learners.items()}
+        ready: dict[int, Task] = {}
+        groups: dict[tuple[Hashable, Fold], list[int]] = {}
+        for index, task in enumerate(batch.tasks):
+            if (key := keys[id(task.learner)]) is None:
+                ready[index] = task
+            else:
+                groups.setdefault((key, task.fold), []).append(index)
+        heads: dict[int, Pipeline] = {}
+
+        def deliver(index: int, outcome: Outcome | Exception) -> None:
+            if index in heads and isinstance(outcome, Outcome):
+                outcome = _of_pipeline(outcome, heads.pop(index), batch.tasks[index])
+            batch.deliver(index, outcome)
+
+        relayed = replace(batch, deliver=deliver)
+        for place, indices in groups.items():
+            if batch.watch.expired():
+                break
+            if place not in self._folds and self._bytes > _KEPT_BYTES:
+                fit_all(relayed.part(ready))
+                ready, self._folds, self._bytes = {}, {}, 0
+            try:
+                head, fold = self._folds.get(place) or self._add(place, batch.tasks[indices[0]])
+            except Exception as error:
+                for index in indices:
+                    batch.deliver(index, error)
+                continue
+            for index in indices:
+                ready[index], heads[index] = Task(batch.tasks[index].learner[-1], fold), head
+        fit_all(relayed.part(ready))
+
+    def _add(self, place: tuple[Hashable, Fold], task: Task) -> tuple[Pipeline, Fold]:
+        head, fold = clone(task.learner[:-1]), task.fold
+        parts = [head.fit_transform(fold.rows(fold.train), fold.targets(fold.train))]
+        parts.append(head.transform(fold.rows(fold.test)))
+        X = sp.vstack(parts, "csr") if any(map(sp.issparse, parts)) else np.concatenate(parts)
+        rows = np.concatenate([fold.train, fold.test])
+        weights = None if fold.weights is None else fold.weights[rows]
+        train, test = np.split(np.arange(len(rows)), [len(fold.train)])
+        self._bytes += 2 * X.data.nbytes if sp.issparse(X) else X.nbytes
+        self._folds[place] = head, Fold(X, fold.targets(rows), weights, train, test)
+        return self._folds[place]
+
+
+def _key_of_transformers(learner: Any) -> Hashable:
+    """Give the transformers themselves, or None if the learner must stay whole."""
+    if type(learner) is not Pipeline or len(learner) < 2 or not shares_work(learner[-1]):
+        return None
+    steps = tuple(step for _, step in learner.steps[:-1])
+    return (
+        None if is_pairwise(learner) or not all(isinstance(s, Hashable) for s in steps) else steps
+    )
+
+
+def configured(learner: Any, params: dict[str, Any]) -> Any:
+    """Give a copy with these parameters. It holds the same transformers, unless they change."""
+    if type(learner) is Pipeline:
+        name, last = learner.steps[-1]
+        own = {
+            k.removeprefix(f"{name}__"): v for k, v in params.items() if k.startswith(f"{name}__")
+        }
+        if len(own) == len(params):
+            return Pipeline([*learner.steps[:-1], (name, configured(last, own))])
+    return unfitted(learner).set_params(**clone(params, safe=False))
+
+
+def _of_pipeline(outcome: Outcome, head: Pipeline, task: Task) -> Outcome:
+    """Restate the last step's outcome as that of the whole pipeline."""
+    name, fold = task.learner.steps[-1][0], task.fold
+    return Outcome(
+        outcome.predictions,
+        lambda: Pipeline([*head.steps, (name, outcome.learner)]),
+        lambda: fold.rows(fold.test),
+    )
