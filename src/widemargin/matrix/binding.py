@@ -1,20 +1,35 @@
 """Choose the kind of matrix that suits a kernel and the place where it is to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Data, densified, require_finite
-from widemargin.kernels import Linear, Precomputed, Product, Scaled, Sum, is_built_in
+from widemargin.kernels import (
+    RBF,
+    Laplacian,
+    Linear,
+    Precomputed,
+    Product,
+    Scaled,
+    Sum,
+    is_built_in,
+)
+from widemargin.matrix.cluster import ClusterMatrix
 from widemargin.matrix.composed import Composed
 from widemargin.matrix.custom import CustomMatrix
+from widemargin.matrix.device import Cuda, DeviceMatrix
 from widemargin.matrix.fused import FusedMatrix, Source
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.stored import PrecomputedMatrix
+from widemargin.runtime.scheduler import connect
 from widemargin.runtime.threads import Team
+
+_LARGEST_DENSE_COPY = 2**27  # numbers
 
 
 @dataclass(frozen=True)
@@ -38,14 +53,29 @@ class Placement:
         return Team(self.n_threads)
 
 
-def bind(kernel: Any, data: Data, placement: Placement, team: Team) -> KernelMatrix:
-    """Give the kernel matrix of `data` with itself, refusing values that are not finite."""
+def bind(
+    kernel: Any, data: Data, placement: Placement, team: Team, budget: float = 0
+) -> KernelMatrix:
+    """Give the kernel matrix of `data` with itself, refusing values that are not finite.
+
+    `budget` is the memory, in bytes, in which a cluster may keep values. Without one, the matrix
+    serves only through `against`, and `data` is not spread.
+    """
+    if placement.scheduler is not None and not isinstance(kernel, Precomputed):
+        local = partial(_locally, kernel, device=placement.device)
+        return ClusterMatrix(connect(placement.scheduler), local, data, team, budget)
+    return _locally(kernel, data, team, placement.device)
+
+
+def _locally(kernel: Any, data: Data, team: Team, device: str) -> KernelMatrix:
+    if device == "cuda":
+        if not is_built_in(kernel):
+            raise ValueError(f"device='cuda' computes only built-in kernels, not {kernel}.")
+        return DeviceMatrix(kernel, data, Cuda())
     if isinstance(kernel, Precomputed):
         require_finite(data)
         return PrecomputedMatrix(densified(data))
-    if not is_built_in(kernel):
-        return CustomMatrix(kernel, data, data)
-    return _on_cpu(kernel, data, team)
+    return _on_cpu(kernel, data, team) if is_built_in(kernel) else CustomMatrix(kernel, data, data)
 
 
 def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
@@ -56,4 +86,11 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
         return Composed([_on_cpu(kernel.kernel, data, team)], kernel.factor, False)
     source = Source.suiting(kernel, data, team)
     matrix = FusedMatrix(kernel, source, source, np.float32)
+    # Sparse rows give distances through norms, which cancel even in float64 far from the centre.
+    cancels = (
+        isinstance(kernel, RBF | Laplacian) and not source.layout.dense and matrix.rounding > 0.1
+    )
+    if cancels and data.shape[0] * data.shape[1] <= _LARGEST_DENSE_COPY:
+        source = Source(data, replace(source.layout, dense=True, cost=data.shape[1]), team)
+        matrix = FusedMatrix(kernel, source, source, np.float32)
     return LinearMatrix(data, data, matrix) if isinstance(kernel, Linear) else matrix

@@ -39,6 +39,9 @@ class KernelMatrix(ABC):
     chunked: bool = True
     """Whether a long prediction is best cut up among local threads."""
 
+    core_size: int = 4096
+    """The most variables whose rows a solver should store, unless entries are `COSTLY`."""
+
     batch: int = 32
     """The fewest rows that are worth a call to `fill`."""
 

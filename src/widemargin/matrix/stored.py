@@ -65,7 +65,7 @@ class SharedMatrix(KernelMatrix):
         if weights.ndim > 1:
             return (weights.T @ self.block(cols, rows)).T
         result = np.zeros(len(rows))
-        _add_rows(self._values, slots, self._places[rows], np.ascontiguousarray(weights), result)
+        add_rows(self._values, slots, self._places[rows], np.ascontiguousarray(weights), result)
         return result
 
     def _stored(self, rows: Array) -> Array | None:
@@ -98,7 +98,7 @@ def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) ->
 
 
 @compiled
-def _add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array) -> None:
+def add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array) -> None:
     for i in range(len(rows)):
         source, weight = rows[i] * values.shape[1], weights[i]
         for j in range(len(cols)):

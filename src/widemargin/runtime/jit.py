@@ -70,4 +70,5 @@ class _CompileNotice(event.Listener):
         """Nothing to add."""
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)

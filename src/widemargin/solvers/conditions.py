@@ -44,11 +44,20 @@ def conclude(
     otherwise: Stop,
 ) -> Solution:
     """Describe where a solver ended. It stopped for the reason `otherwise` unless within `tol`."""
+    # A variable that rounding left just short of its bound would pin the intercept to one end.
+    alpha, signs = abs(state[BETA]), problem.signs
+    alpha[alpha <= 1e-14 * np.minimum(problem.upper, alpha.max())] = 0
+    np.copyto(alpha, problem.upper, where=alpha >= problem.upper * (1 - 1e-13))
+    np.multiply(alpha, signs, out=state[BETA])
     gap, unit, intercept, margin = measure(problem, state)
+    if (
+        problem.matrix.rounding * alpha.sum() > 1e8 * tol * unit
+        or problem.matrix.dtype == np.float64
+    ):
+        # No gap can be shown to be smaller than the rounding of float64 itself.
+        gap = max(gap, problem.matrix.exact.rounding * float(np.sqrt(np.square(alpha).sum())) / 10)
     objective = objective_of(problem, state)
     history = [*history[:-1], (objective, gap / unit, problem.watch.elapsed())]
     problem.watch.report(problem, 0.0)
     stop: Stop = "converged" if gap <= tol * unit else otherwise
-    return Solution(
-        abs(state[BETA]), intercept, margin, gap / unit, objective, n_iter, history, stop
-    )
+    return Solution(alpha, intercept, margin, gap / unit, objective, n_iter, history, stop)

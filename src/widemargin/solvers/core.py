@@ -28,7 +28,6 @@ STEPS, GAIN, TRAVEL, READS, GAP = range(5)
 
 WORKING_SET = 512  # Its Gram block takes 1 MB in float32.
 _CARRIED = 358  # At most this many free variables stay on from one working set to the next.
-_LEAST_DEMAND = 8  # new rows on each side, since a call for rows has a fixed cost
 
 
 class Workspace(NamedTuple):
@@ -50,6 +49,7 @@ def advance(
     order: Array,
     stored: Array,
     filled: int,
+    least: int,
     batch: int,
     target: float,
     max_steps: int,
@@ -58,7 +58,7 @@ def advance(
 ) -> int:
     """Work until the gap is `target`, `max_steps` are taken, or more rows are needed.
 
-    Give the number of rows needed, at most `batch`, or −1 if `stored` has no room for them. They
+    Give the number of rows needed, from about `least` to `batch`, or −1 if `stored` is full. They
     are its next rows, and only their columns from `filled` on are missing. `order` is permuted
     along with the variables.
     """
@@ -75,7 +75,7 @@ def advance(
                 return -1
             survey(state, count, summary)
             rank(state, filled, count, summary, gap, bins, quotas)
-            _share(quotas, min(batch, len(stored) - filled))
+            _share(quotas, least // 4, min(batch, len(stored) - filled))
             new = min(choose(bins, filled, count, quotas, tally, chosen), len(stored) - filled)
             _bring_forward(state, order, stored, filled, chosen, new)
             return new
@@ -110,15 +110,15 @@ def advance(
 
 
 @subroutine
-def _share(quotas: Array, total: int) -> None:
+def _share(quotas: Array, least: int, total: int) -> None:
     """Cut the sides' demands, as evenly as they allow, until they add up to `total`."""
     ceiling = max(total // len(quotas), 1)
     spare, hungry = 0, 0
     for side in range(len(quotas)):
-        spare += max(ceiling - max(quotas[side], _LEAST_DEMAND), 0)
+        spare += max(ceiling - max(quotas[side], least), 0)
         hungry += quotas[side] > ceiling
     for side in range(len(quotas)):
-        quotas[side] = min(max(quotas[side], _LEAST_DEMAND), ceiling + spare // max(hungry, 1))
+        quotas[side] = min(max(quotas[side], least), ceiling + spare // max(hungry, 1))
 
 
 @subroutine

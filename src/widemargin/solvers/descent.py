@@ -49,7 +49,7 @@ class Descent:
         self.matrix = matrix
         self.space = workspace(matrix.dtype, 1 + self.problem.per_sign, len(self.problem.rows))
         entries = min(self.budget, KEPT_BYTES) / np.dtype(matrix.dtype).itemsize
-        self._core_size = max(math.isqrt(int(entries)) - 32, _SMALLEST_CORE)
+        self._core_size = max(min(math.isqrt(int(entries)) - 32, matrix.core_size), _SMALLEST_CORE)
 
     def gap(self, state: Array) -> float:
         """Give the gap, and leave the summary in `space`."""
@@ -112,7 +112,18 @@ class Descent:
         while True:
             # Come back often enough to notice Ctrl-C.
             steps = min(self.max_steps - int(progress[STEPS]), 100_000_000 // (count + 1000))
-            new = advance(moved, order, stored, filled, batch, target, steps, progress, self.space)
+            new = advance(
+                moved,
+                order,
+                stored,
+                filled,
+                matrix.batch,
+                batch,
+                target,
+                steps,
+                progress,
+                self.space,
+            )
             if new > 0:
                 later = rows[order[filled:]]
                 matrix.fill(later[:new], later, stored[filled : filled + new], filled)

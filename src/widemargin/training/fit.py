@@ -55,7 +55,7 @@ class Machine:
             history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
         used = np.flatnonzero(beta)
         return cls(
-            rows[used], beta[used] * scale, solution.intercept * scale, solution.margin, scale,
+            rows[used], beta[used] * scale, _intercept(problem, solution) * scale, solution.margin, scale,
             solution.gap, solution.n_iter, history, solution.stop,
         )  # fmt: skip
 
@@ -68,6 +68,16 @@ class Machine:
         by_row = np.zeros(max(problem.rows.max(), self.rows.max(initial=0)) + 1)
         by_row[self.rows] = self.coefficients * (factor / self.scale)
         return problem.starting_near(by_row[problem.rows] * problem.signs)
+
+
+def _intercept(problem: Problem, solution: Solution) -> float:
+    """For one class, move within the gap so that rounding never decides a training row's side."""
+    intercept, alpha = solution.intercept, solution.alpha
+    if problem.signs[-1] < 0 or problem.signs.min() < 0:
+        return intercept
+    if (alpha == problem.upper).all():  # With nu = 1, every row is an outlier.
+        return intercept - problem.matrix.rounding * (alpha.sum() + 16)
+    return intercept + solution.gap * (problem.unit or 1) + 1e-13 * abs(intercept)
 
 
 @dataclass(frozen=True, eq=False)

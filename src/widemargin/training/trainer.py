@@ -39,7 +39,9 @@ class Trainer:
         if isinstance(recipe.kernel, Linear) and recipe.formulation != "one_class":
             require_finite(data)
             self.origin = centre_of(data)
-        self.matrix = bind(recipe.kernel, shifted(data, self.origin), placement, self.team)
+        self.matrix = bind(
+            recipe.kernel, shifted(data, self.origin), placement, self.team, recipe.memory * 2**20
+        )
 
     def fit(
         self,

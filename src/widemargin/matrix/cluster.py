@@ -1,0 +1,212 @@
+"""A kernel matrix whose products are spread over the workers of a Dask cluster.
+
+Each worker holds a share of the rows. A product sends it the weights, and the vectors of any
+columns that it does not hold. The small blocks of the working sets are computed locally.
+"""
+
+import copy
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, count_rows, take_rows
+from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.matrix.stored import add_rows
+from widemargin.runtime.threads import Team
+
+Binder = Callable[[Data, Team], KernelMatrix]
+
+_ATTEMPTS = 5
+
+
+class Share:
+    """One worker's rows. It keeps the columns of a costly kernel, up to `budget` bytes."""
+
+    def __init__(self, bind: Binder, data: Data, budget: float, threads: int) -> None:
+        self.bind, self.data, self.budget, self.threads = bind, data, budget, threads
+        self.slots: dict[int, int] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Share, (self.bind, self.data, self.budget, self.threads)
+
+    @cached_property
+    def _matrix(self) -> KernelMatrix:
+        return self.bind(self.data, Team(self.threads))
+
+    @cached_property
+    def _store(self) -> Array:
+        count, dtype = count_rows(self.data), np.dtype(self._matrix.dtype)
+        return np.empty((int(self.budget / count / dtype.itemsize), count), dtype)
+
+    def product(self, rows: Array, vectors: Data, weights: Weights, exact: bool) -> Array:
+        """Give K[rows, vectors] @ weights."""
+        matrix = self.bind(vectors, Team(self.threads))
+        matrix = (matrix.exact if exact else matrix).against(take_rows(self.data, rows))
+        return matrix.apply(np.arange(len(rows)), np.arange(count_rows(vectors)), weights)
+
+    def kept_product(
+        self, rows: Array, cols: Array, weights: Array, new: Array, vectors: Data
+    ) -> tuple[Array, Array] | None:
+        """Give K[rows, cols] @ weights, and the columns now held. `vectors` are those of `cols[new]`.
+
+        Give None if some other column is not held, as after a restart.
+        """
+        with _storing:
+            if any(col not in self.slots for col in np.delete(cols, new).tolist()):
+                return None
+            begin = len(self.slots)
+            absent = np.flatnonzero([col not in self.slots for col in cols[new].tolist()])
+            if len(kept := absent[: len(self._store) - begin]):
+                out, everything = (
+                    self._store[begin : begin + len(kept)],
+                    np.arange(count_rows(self.data)),
+                )
+                self._matrix.against(vectors).fill(kept, everything, out, 0)
+                self.slots.update(
+                    zip(cols[new[kept]].tolist(), range(begin, begin + len(kept)), strict=True)
+                )
+            slots = np.array([self.slots.get(col, -1) for col in cols.tolist()])
+        result, held = np.zeros(len(rows)), slots >= 0
+        add_rows(self._store, slots[held], rows, weights[held], result)
+        if len(rest := absent[len(kept) :]):
+            result += self.product(rows, take_rows(vectors, rest), weights[new[rest]], False)
+        return result, cols[held]
+
+
+_storing = threading.Lock()
+
+
+class _Spread:
+    """Rows dealt out to the workers in turn, and dealt again if one is lost."""
+
+    def __init__(self, client: Any, bind: Binder, data: Data, budget: float) -> None:
+        self.client, self.bind, self.data, self.budget = client, bind, data, budget
+        self._lock = threading.Lock()
+        self.shares: list[tuple[Any, Array]] = []  # a future, and which columns it is known to hold
+        self.deal(self.shares)
+
+    def deal(self, stale: list[tuple[Any, Array]]) -> None:
+        with self._lock:
+            if self.shares is not stale:  # Another thread has done it.
+                return
+            self.client.wait_for_workers(1, timeout=60)
+            count = count_rows(self.data)
+            workers = list(self.client.scheduler_info(n_workers=-1)["workers"].items())[:count]
+            shares = []
+            for k, (address, about) in enumerate(workers):
+                budget = min(self.budget / len(workers), (about["memory_limit"] or np.inf) / 4)
+                rows = take_rows(self.data, np.arange(k, count, len(workers)))
+                share = Share(self.bind, rows, budget, about["nthreads"])
+                future = self.client.scatter(share, [address], hash=False, timeout=5)
+                shares.append((future, np.zeros(count, bool)))
+            self.shares = shares
+
+
+class ClusterMatrix(KernelMatrix):
+    core_size = 3072
+    chunked = False
+
+    def __init__(self, client: Any, bind: Binder, data: Data, team: Team, budget: float) -> None:
+        self._local, self._across = bind(data, team), data
+        self._keeps = self._local.cost > COSTLY and budget > 0
+        self._spread_of = lambda rows, memory: _Spread(client, bind, rows, memory)
+        self._spread = self._spread_of(data, budget) if budget else None
+        self._adopt(self._local)
+
+    def _adopt(self, local: KernelMatrix) -> None:
+        self._local, self.dtype, self.batch = local, local.dtype, local.batch
+        self.rounding, self.magnitude = local.rounding, local.magnitude
+        self.cost = min(local.cost, COSTLY)  # Long rows are stored by the workers, not here.
+
+    @property
+    def exact(self) -> KernelMatrix:
+        if self.dtype == np.float64:
+            return self
+        twin = copy.copy(self)
+        twin._adopt(self._local.exact)
+        twin._keeps = False
+        return twin
+
+    def against(self, data: Data) -> KernelMatrix:
+        other = copy.copy(self)
+        other._adopt(self._local.against(data))
+        other._spread, other._keeps = self._spread_of(data, 0), False
+        return other
+
+    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
+        self._local.fill(rows, cols, out, corner)
+
+    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+        from distributed import KilledWorker
+
+        spread, result = self._spread, np.zeros((len(rows), *weights.shape[1:]))
+        assert spread is not None
+        if not len(rows) or not len(cols):
+            return result
+        for _ in range(_ATTEMPTS):
+            shares = spread.shares
+            try:
+                if self._gather(spread.client, shares, rows, cols, weights, result):
+                    return result
+            except (CancelledError, KilledWorker, OSError):
+                spread.deal(shares)
+        raise ConnectionError(f"The cluster lost a worker {_ATTEMPTS} times in one product.")
+
+    def _gather(
+        self,
+        client: Any,
+        shares: list[tuple[Any, Array]],
+        rows: Array,
+        cols: Array,
+        weights: Weights,
+        result: Array,
+    ) -> bool:
+        """Fill `result` in one round trip, and tell whether every worker could answer."""
+        keeps, pending = self._keeps and weights.ndim == 1, []
+        for k, (share, held) in enumerate(shares):
+            if not len(where := np.flatnonzero(rows % len(shares) == k)):
+                continue
+            own = rows[where] // len(shares)
+            if keeps:
+                new = np.flatnonzero(~held[cols])
+                call = (
+                    Share.kept_product,
+                    own,
+                    cols,
+                    weights,
+                    new,
+                    take_rows(self._across, cols[new]),
+                )
+            else:
+                call = (
+                    Share.product,
+                    own,
+                    take_rows(self._across, cols),
+                    weights,
+                    self.dtype == np.float64,
+                )
+            pending.append((where, held, client.submit(_Call(*call), share, pure=False)))
+        for where, held, future in pending:
+            answer = future.result()
+            if answer is None:
+                held[:] = False
+                return False
+            if keeps:
+                answer, now_held = answer
+                held[now_held] = True
+            result[where] = answer
+        return True
+
+
+class _Call:
+    """A method with its arguments, which Dask would otherwise search for futures."""
+
+    def __init__(self, method: Callable[..., Any], *arguments: Any) -> None:
+        self.method, self.arguments = method, arguments
+
+    def __call__(self, share: Share) -> Any:
+        return self.method(share, *self.arguments)

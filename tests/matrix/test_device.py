@@ -1,0 +1,67 @@
+import pickle
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import blobs, gram, true_gap
+
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_reaches_the_optimum(device, kind, kernel):
+    X, y = blobs(0, [1200, 1000], 1.5, d=5)
+    X += 3
+    model = kind(kernel=kernel, gamma=0.2, device="cuda").fit(X, y)
+    assert true_gap(model, X, y) <= 1e-3
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sp.csr_array])
+def test_the_model_is_an_ordinary_one(device, container):
+    X, y = blobs(1, [300, 300, 300], 1.5, d=5)
+    X = container(X)
+    model = SVC(device="cuda", probability=True, random_state=0).fit(X, y)
+    probabilities, classes = model.predict_proba(X), model.predict(X)
+    on_cpu = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
+    assert_allclose(on_cpu.predict_proba(X), probabilities, atol=1e-9)
+    assert_array_equal(on_cpu.predict(X), classes)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_timestamps_cost_no_accuracy(device, container):
+    t = np.arange(100.0)[:, None]
+    y = np.sin(t[:, 0] / 8)
+    late = SVR(gamma=0.02, tol=1e-6, device="cuda").fit(container(t + 1.7e9), y)
+    expected = SVR(gamma=0.02, tol=1e-6).fit(t, y).predict(t)
+    assert_allclose(late.predict(container(t + 1.7e9)), expected, atol=2e-3)
+
+
+def test_bad_input_is_refused(device):
+    X, y = blobs(2, [20, 20], 1)
+    with pytest.raises(ValueError, match="only built-in kernels"):
+        SVC(kernel=gram, device="cuda").fit(X, y)
+    with np.errstate(all="ignore"), pytest.raises(ValueError, match="overflow"):
+        SVC(kernel="poly", degree=10, gamma=1, device="cuda").fit(X * 1e40, y)
+    X[3, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN, first in row 3"):
+        SVC(gamma=1, device="cuda").fit(X, y)
+
+
+def test_without_cupy_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(ImportError, match=r"pip install.*\[gpu\]"):
+        SVC(device="cuda").fit(*blobs(0, [5, 5], 1))
+
+
+def test_without_a_gpu_there_is_no_silent_fallback(monkeypatch):
+    def no_driver():
+        raise RuntimeError("cudaErrorNoDevice")
+
+    cupy = SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(memGetInfo=no_driver)))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    with pytest.raises(RuntimeError, match="no usable GPU"):
+        SVC(device="cuda").fit(*blobs(0, [5, 5], 1))

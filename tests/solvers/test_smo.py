@@ -1,0 +1,115 @@
+"""The default solver against the float64 oracle, and properties that any fit must have."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import blobs, least_objective, true_gap
+
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+
+KERNELS = [
+    {"kernel": "rbf", "gamma": 0.5},
+    {"kernel": "linear"},
+    {"kernel": "poly", "gamma": 0.3, "coef0": 1.0},
+    {"kernel": "laplacian", "gamma": 0.5},
+]
+ESTIMATORS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
+seeded = settings(max_examples=15, deadline=None, derandomize=True, database=None)
+
+
+@st.composite
+def problems(draw):
+    sizes = draw(st.lists(st.integers(1, 60), min_size=2, max_size=4))
+    seed, width = draw(st.integers(0, 1000)), draw(st.sampled_from([2, 9, 70]))
+    X, y = blobs(seed, sizes, 1.5, width)
+    X[:, 2:] *= abs(X[:, 2:]) > draw(st.sampled_from([0, 1.7]))
+    return X, y, draw(st.sampled_from(KERNELS)) | {"C": draw(st.sampled_from([0.1, 3, 50]))}
+
+
+def values(X, y, arguments, on):
+    return SVC(tol=1e-9, decision_function_shape="ovo", **arguments).fit(X, y).decision_function(on)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel["kernel"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_reaches_the_optimum(kind, kernel, dtype):
+    X, y = blobs(0, [40, 30, 35], 1.5, d=3)
+    X = (X + 2).astype(dtype)
+    model = kind(solver="smo", **kernel).fit(X, y)
+    assert model.gap_ <= 1e-3
+    assert true_gap(model, X, y) <= 1e-3
+    assert model.objective_ == pytest.approx(least_objective(model, X, y), rel=1e-4)
+
+
+def test_an_indefinite_kernel_reaches_a_stationary_point():
+    X, y = blobs(1, [60, 60], 1)
+    assert true_gap(SVC(kernel="sigmoid", gamma=2.0, coef0=-1.0).fit(X, y), X, y) <= 1e-3
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("width", [4, 120])
+def test_a_small_cache_forces_levels_and_keeps_the_answer(kind, width):
+    X, y = blobs(2, [900, 700], 1, d=width)
+    model = kind(gamma=2 / width, cache_size=0.5).fit(X, y)
+    assert true_gap(model, X, y) <= 1e-3
+    assert model.objective_ == pytest.approx(kind(gamma=2 / width).fit(X, y).objective_, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("C", "gamma", "tol"),
+    [(1e4, 1e-4, 1e-3), (1e6, 1e-7, 1e-3), (1e3, 0.5, 1e-3), (10, 0.5, 1e-10)],
+)
+def test_float32_never_hides_a_gap(C, gamma, tol):
+    X, y = blobs(3, [400, 400], 1, d=4)
+    assert true_gap(SVC(C=C, gamma=gamma, tol=tol).fit(X, y), X, y) <= tol
+
+
+def test_rounding_errors_that_add_up_hide_no_gap():
+    random = np.random.default_rng(4)  # Few distinct rows, so many entries share one error.
+    X, y = random.integers(2, size=(3000, 5)) * 1.7, random.integers(2, size=3000)
+    assert true_gap(SVC(C=300, gamma=0.03).fit(X, y), X, y) <= 1e-3
+
+
+def test_history_ends_at_the_result():
+    model = SVC(gamma=0.5).fit(*blobs(5, [300, 300], 1))
+    history = model.history_
+    assert len(history) > 3
+    assert (np.diff(history["objective"]) <= 1e-3).all()
+    assert (np.diff(history["time"]) >= 0).all()
+    assert (history["objective"][-1], history["gap"][-1]) == (model.objective_, model.gap_)
+
+
+@seeded
+@given(problems())
+def test_row_order_does_not_matter(problem):
+    X, y, arguments = problem
+    order = np.random.default_rng(0).permutation(len(y))
+    assert_allclose(values(X[order], y[order], arguments, X), values(X, y, arguments, X), atol=1e-5)
+
+
+@seeded
+@given(problems())
+def test_swapping_labels_flips_the_sign(problem):
+    X, y, arguments = problem
+    assert_allclose(values(X, y > 0, arguments, X), -values(X, y == 0, arguments, X), atol=1e-5)
+
+
+@seeded
+@given(problems())
+def test_sparse_input_gives_the_dense_answer(problem):
+    X, y, arguments = problem
+    expected, sparse = values(X, y, arguments, X), sp.csr_array(X)
+    assert_allclose(values(sparse, y, arguments, X), expected, atol=1e-5)
+    assert_allclose(values(X, y, arguments, sparse), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("sizes", [[3000, 2000], [400, 300, 200]])
+def test_the_number_of_threads_does_not_change_the_model(sizes):
+    X, y = blobs(6, sizes, 1, d=6)
+    one, two = (SVC(n_threads=threads).fit(X, y) for threads in (1, 2))
+    assert_array_equal(one.dual_coef_, two.dual_coef_)
+    assert_array_equal(one.decision_function(X), two.decision_function(X))
