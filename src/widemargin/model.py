@@ -1,7 +1,7 @@
 """A trained machine: its support vectors, and how to predict from them. It knows no solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -57,20 +57,31 @@ class Model:
     break_ties: bool = True
     placement: Placement = field(default_factory=Placement)
 
+    # The rest comes only from LIBSVM's model files.
+    listing: Array | None = None
+    """Positions in `classes`, in the file's order, which decides a tied vote."""
+    first_index: int | None = None
+    """The index that column 0 has in a data file. A model file does not say how many columns there
+    are, so such a model also takes wider rows, and narrower ones if they are sparse."""
+    laplace_scale: float | None = None
+    """The spread of a regression's errors."""
+    density_marks: Array | None = None
+    """The ten values that turn a one-class output into a probability."""
+
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def values(self, data: Data) -> Array:
         """Give the outputs in float64, a row for each row of `data`."""
-        return self._by_chunks(data, lambda chunk: self._outputs(chunk).T)
+        return self._by_chunks(data, lambda model, rows: model._outputs(rows).T)
 
     def predict(self, data: Data) -> Array:
         if self.classes is None or self.sigmoids is not None:
-            return self._by_chunks(data, lambda chunk: self.decide(self._outputs(chunk)))
-        return self.classes[self._by_chunks(data, self._screened_winners)]
+            return self._by_chunks(data, lambda model, rows: model.decide(model._outputs(rows)))
+        return self.classes[self._by_chunks(data, Model._screened_winners)]
 
     def probabilities(self, data: Data) -> Array:
-        return self._by_chunks(data, lambda chunk: self._coupled(self._outputs(chunk)))
+        return self._by_chunks(data, lambda model, rows: model._coupled(model._outputs(rows)))
 
     def decide(self, outputs: Array) -> Array:
         """Turn outputs, a line for each, into predictions."""
@@ -82,6 +93,39 @@ class Model:
             return self.classes[self._coupled(outputs).argmax(axis=1)]
         return self.classes[self._winners(outputs)[0]]
 
+    def reordered(self, order: Array) -> "Model":
+        """Give the same classifier with `classes[order]` as its classes. Ties go to the first."""
+        if self.classes is None:
+            return self
+        ends = self.counts.cumsum()
+        moved = np.concatenate([np.arange(ends[c] - self.counts[c], ends[c]) for c in order])
+        place, line = (
+            np.repeat(np.arange(len(order)), self.counts[order]),
+            np.arange(len(order) - 1),
+        )
+        own, other = order[place], order[line[:, None] + (line[:, None] >= place)]
+        turned = (own < other) != (place <= line[:, None])
+        coefficients = self.coefficients[other - (other > own), moved]
+        pairs, signs = reordered_pairs(order)
+        sigmoids = self.sigmoids
+        if sigmoids is not None:
+            sigmoids = np.column_stack([sigmoids[pairs, 0], sigmoids[pairs, 1] * signs])
+        return replace(
+            self,
+            vectors=self.vectors if isinstance(self.kernel, Precomputed) else self.vectors[moved],
+            support=self.support[moved],
+            coefficients=np.where(turned, 0 - coefficients, coefficients),
+            intercepts=self.intercepts[pairs] * signs,
+            counts=self.counts[order],
+            classes=self.classes[order],
+            sigmoids=sigmoids,
+            listing=None,
+        )
+
+    def as_listed(self) -> "Model":
+        """Give the model with its classes in the order of the LIBSVM file that it came from."""
+        return self if self.listing is None else self.reordered(self.listing)
+
     @cached_property
     def weights(self) -> Weights:
         """The coefficients as a vector, or as a sparse matrix of support vectors by outputs."""
@@ -89,8 +133,7 @@ class Model:
             return self.coefficients[0]
         vector, line = np.nonzero(self.coefficients.T)
         own = np.repeat(np.arange(len(self.counts)), self.counts)[vector]
-        first, second = np.minimum(own, line), np.maximum(own, line + 1)
-        pair = first * (2 * len(self.counts) - first - 3) // 2 + second - 1
+        pair = _pair_number(np.minimum(own, line), np.maximum(own, line + 1), len(self.counts))
         starts = np.searchsorted(vector, np.arange(len(self.support) + 1))
         shape = len(self.support), len(self.intercepts)
         return sp.csr_array((self.coefficients[line, vector], pair, starts), shape)
@@ -122,20 +165,33 @@ class Model:
         """The Euclidean length of the longest output's coefficients."""
         return float(np.sqrt((self.weights * self.weights).sum(axis=0).max()))
 
-    def _by_chunks(self, data: Data, answer: Callable[[Data], Array]) -> Array:
+    def _by_chunks(self, data: Data, answer: Callable[["Model", Data], Array]) -> Array:
+        if self.first_index is not None and data.shape[1] != self.n_features:
+            model, data = self._matched(data)
+            return model._by_chunks(data, answer)
         count, matrix = count_rows(data), self._matrix
         width = data.nnz / count if is_sparse(data) else self.n_features
         size = 128 * max(1, _CHUNK // max(width, len(self.intercepts)) // 128)
         if count <= size or (matrix and not matrix.chunked):
-            return answer(data)
+            return answer(self, data)
         try:
             return np.concatenate(
-                self._team.map(lambda part: answer(data[part]), [*spans(count, size)])
+                self._team.map(lambda part: answer(self, data[part]), [*spans(count, size)])
             )
         except ValueError:
             if hasattr(data, "shape"):
                 require_finite(data)  # Name the row by its number in the whole.
             raise
+
+    def _matched(self, data: Data) -> tuple["Model", Data]:
+        """Pad the narrower side. A column that no vector has still adds to a distance."""
+        width, precomputed = data.shape[1], isinstance(self.kernel, Precomputed)
+        if width > self.n_features:
+            vectors = self.vectors if precomputed else padded(self.vectors, width)
+            return replace(self, n_features=width, vectors=vectors), data
+        if precomputed or not is_sparse(data):
+            raise ValueError(f"X has {width} features, but the model uses {self.n_features}.")
+        return self, padded(data, self.n_features)
 
     def _outputs(self, data: Data) -> Array:
         if self._matrix is not None:
@@ -173,13 +229,40 @@ class Model:
 
     def _winners(self, outputs: Array) -> tuple[Array, Array]:
         """Give each row's class, and the least amount by which it beats any other."""
+        if self.listing is not None:
+            pairs, signs = reordered_pairs(self.listing)
+            outputs = outputs[pairs] * signs[:, None]
         if len(outputs) == 1:
-            return (outputs[0] <= 0).astype(np.intp), abs(outputs[0])
-        counted = tally(outputs, len(self.counts))
-        return counted.winners(self.break_ties), counted.weakest.max(axis=0)
+            winners, leads = (outputs[0] <= 0).astype(np.intp), abs(outputs[0])
+        else:
+            counted = tally(outputs, len(self.counts))
+            winners, leads = counted.winners(self.break_ties), counted.weakest.max(axis=0)
+        return winners if self.listing is None else self.listing[winners], leads
 
-    def _coupled(self, outputs: Array) -> Array:
+    def pair_probabilities(self, outputs: Array) -> Array:
+        """Turn outputs, a line for each pair, into the probability of the pair's first class."""
         if self.sigmoids is None:
             raise ValueError("This model has no probabilities. Train it with probability=True.")
         logits = self.sigmoids[:, :1] * outputs + self.sigmoids[:, 1:]
-        return couple(0.5 - 0.5 * np.tanh(logits / 2), len(self.counts))
+        return 0.5 - 0.5 * np.tanh(logits / 2)
+
+    def _coupled(self, outputs: Array) -> Array:
+        return couple(self.pair_probabilities(outputs), len(self.counts))
+
+
+def reordered_pairs(order: Array) -> tuple[Array, Array]:
+    """For each pair of the classes in `order`, give its old number, and −1 if it is reversed."""
+    first, second = order[np.array(np.triu_indices(len(order), 1))]
+    pairs = _pair_number(np.minimum(first, second), np.maximum(first, second), len(order))
+    return pairs, np.where(first < second, 1.0, -1.0)
+
+
+def padded(rows: Data, width: int) -> Data:
+    """Add columns of zeros, up to `width`."""
+    if is_sparse(rows):
+        return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
+    return np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
+
+
+def _pair_number(first: Array, second: Array, classes: int) -> Array:
+    return first * (2 * classes - first - 3) // 2 + second - 1

@@ -1,4 +1,4 @@
-"""The one reader of LIBSVM text: lines of `label index:value index:value ...`.
+"""The one reader and writer of LIBSVM text: lines of `label index:value index:value ...`.
 
 Index j is column j in every file, so there is no index base to guess and two files can never
 disagree. A file that counts from 1 has an empty column 0.
@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
 from widemargin.libsvm import scanner
+from widemargin.model import padded
 
 _WORD = re.compile(rb"[^ \t\r\n#]*")
 _COMPLAINTS = {
@@ -51,6 +52,15 @@ class LibsvmData:
     def typed_labels(self) -> list[str]:
         """The labels as the file spells them, such as `+1`."""
         return [_word(self._text, offset) for offset in self._offsets.tolist()]
+
+    def rows_from(self, first_index: int, width: int) -> Data:
+        """Give the rows for a model of `width` columns, of which the first is `first_index`.
+
+        An index that the model lacks, above its own or below, gets a column past the model's.
+        """
+        rows = padded(self.rows, max(self.rows.shape[1], first_index + width))
+        below = rows[:, :first_index]
+        return sp.hstack([rows[:, first_index:], *[below] * (below.nnz > 0)], "csr")
 
     def fault(self, row: int, complaint: str) -> LineError:
         return LineError(self.name, int(self.lines[row]), complaint)
@@ -101,6 +111,34 @@ def read_rows(text: bytes, name: str, leading: int, first_line: int = 1) -> Libs
     matrix = sp.csr_array((numbers[:pairs], indices[:pairs], starts), shape)
     labels = numbers[most_pairs : most_pairs + count * leading].copy()
     return LibsvmData(name, matrix, labels, lines + (first_line - 1), text, offsets)
+
+
+def format_rows(leading: Array, rows: Data, value_format: str = "%r") -> bytes:
+    """Write CSR rows, whose column j is index j, each after its line of `leading` numbers."""
+    count, lengths = leading.shape[1], np.diff(rows.indptr).tolist()
+    head, pair = "%.17g " * count, f"%d:{value_format} "
+    pairs = np.column_stack([rows.indices, rows.data]).astype(float).ravel()
+    numbers = np.insert(pairs, np.repeat(2 * rows.indptr[:-1], count), leading.ravel())
+    text = "".join([head + pair * length + "\n" for length in lengths]) % tuple(numbers.tolist())
+    return text.encode().replace(b".0 ", b" ")
+
+
+def compacted(rows: Data, indices: Array) -> Data:
+    """Keep only the columns at `indices`, which are sorted and include every stored one."""
+    columns = indices.searchsorted(rows.indices).astype(rows.indices.dtype)
+    return sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(indices)))
+
+
+def expanded(rows: Data, indices: Array) -> Data:
+    """Undo `compacted`: put column j at `indices[j]`."""
+    shape = rows.shape[0], int(indices.max(initial=0)) + 1
+    return sp.csr_array((rows.data, indices[rows.indices], rows.indptr), shape)
+
+
+def used_indices(*tables: Data) -> Array:
+    """List the columns that hold anything, or else just one. A huge index then costs nothing."""
+    stored = np.concatenate([rows.indices for rows in tables])
+    return np.unique(stored) if len(stored) else np.ones(1, stored.dtype)
 
 
 def _word(text: bytes, offset: int) -> str:

@@ -1,0 +1,259 @@
+"""LIBSVM's model files, to and from `Model`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import fields, replace
+from io import BytesIO
+from typing import Any, get_args
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.arrays import Array, Data
+from widemargin.kernels import RBF, Linear, Polynomial, Precomputed, Scaled, Sigmoid, gamma_of
+from widemargin.libsvm.data import (
+    LibsvmData,
+    LineError,
+    as_utf8,
+    expanded,
+    format_rows,
+    read_rows,
+)
+from widemargin.model import CLASSIFIERS, Formulation, Model
+
+KERNELS: dict[str, Any] = {
+    "linear": Linear,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "sigmoid": Sigmoid,
+    "precomputed": Precomputed,
+}
+"""In the order of the flag -t."""
+
+FORMULATIONS: tuple[Formulation, ...] = get_args(Formulation)
+"""In the order of the flag -s."""
+
+TIE_NOTICE = (
+    "LIBSVM's format cannot hold widemargin's rule for tied votes. "
+    "In the exported model, a tie goes to the class that is listed first."
+)
+
+_KEYS = (
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
+    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+)
+_MARKS = 10
+_DENSE_ENOUGH = 16  # entries for each stored value
+
+
+def is_libsvm_model(content: bytes) -> bool:
+    return as_utf8(content[:200]).lstrip().startswith(b"svm_type")
+
+
+def changes_ties(model: Model) -> bool:
+    """Tell whether the exported model could settle a tied vote otherwise: see `TIE_NOTICE`."""
+    return len(model.counts) > 2 and model.break_ties
+
+
+def write_model(model: Model, indices: Array | None = None) -> bytes:
+    """Write a model file. `indices` gives each column's index, and defaults to 1, 2, …
+
+    `ranges.range_file` writes a scaling of the input, and `scaling.with_target_scaling` folds a
+    scaling of the target into the model.
+    """
+    model = model.as_listed()
+    kernel, coefficients = model.kernel, model.coefficients
+    while isinstance(kernel, Scaled):
+        coefficients, kernel = coefficients * kernel.factor, kernel.kernel
+    names = [name for name, kind in KERNELS.items() if type(kernel) is kind]
+    if not names:
+        raise ValueError(
+            f"LIBSVM's format cannot hold the kernel {kernel}. It has only {', '.join(KERNELS)}."
+        )
+    header: dict[str, Any] = {field.name: getattr(kernel, field.name) for field in fields(kernel)}
+    if "gamma" in header:
+        header["gamma"] = gamma_of(kernel, model.n_features)
+    header |= {"nr_class": 2, "total_sv": len(model.support), "rho": 0 - model.intercepts}
+    header |= {"probA": model.laplace_scale, "prob_density_marks": model.density_marks}
+    if model.classes is not None:
+        labels = _whole_labels(model.classes)
+        header |= {"nr_class": len(labels), "label": labels, "nr_sv": model.counts}
+    if model.sigmoids is not None:
+        header["probA"], header["probB"] = model.sigmoids.T
+    lines = [f"svm_type {model.formulation}", f"kernel_type {names[0]}"]
+    lines += [
+        " ".join([key, *(f"{number:.17g}" for number in np.ravel(header[key]))])
+        for key in _KEYS
+        if header.get(key) is not None
+    ]
+    rows = format_rows(coefficients.T, _indexed_vectors(model, indices))
+    return "\n".join([*lines, "SV", ""]).encode() + rows
+
+
+def read_model(content: bytes, name: str) -> Model:
+    """Read a model file. Its classes come out sorted, and `listing` keeps the file's order."""
+    model = read_indexed_model(content, name)
+    if not isinstance(model.kernel, Precomputed):
+        first = int(0 not in model.vectors.indices)
+        vectors = model.vectors[:, first:] if model.n_features > 1 else model.vectors
+        if math.prod(vectors.shape) <= _DENSE_ENOUGH * vectors.nnz:
+            vectors = vectors.toarray()
+        model = replace(model, vectors=vectors, n_features=vectors.shape[1], first_index=first)
+    if model.classes is None:
+        return model
+    order = np.argsort(model.classes)
+    return replace(model.reordered(order), listing=np.argsort(order))
+
+
+def read_indexed_model(content: bytes, name: str) -> Model:
+    """Read a model as the file has it: classes in its order, and sparse vectors by index."""
+    stream = BytesIO(as_utf8(content).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    header = _Header(stream, name)
+    formulation = header.choice("svm_type", FORMULATIONS)
+    kind = KERNELS[header.choice("kernel_type", tuple(KERNELS))]
+    settings = {
+        field.name: header.number(field.name, int if field.name == "degree" else float)
+        for field in fields(kind)
+    }
+    try:
+        kernel = kind(**settings)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    total, groups = header.number("total_sv", int), header.number("nr_class", int)
+    if groups < 1 or (formulation not in CLASSIFIERS and groups != 2):
+        raise header.fault(
+            "nr_class", f"a model of type {formulation} cannot have {groups} classes"
+        )
+    pairs = groups * (groups - 1) // 2
+    # LIBSVM writes "rho inf" for a one-class model with nu = 1.
+    rho = header.numbers("rho", pairs, lambda word: np.clip(float(word), -1e300, 1e300))
+    parts: dict[str, Any] = {"counts": np.array([total])}
+    if formulation in CLASSIFIERS:
+        parts = _classifier_parts(header, groups, total)
+    elif formulation == "one_class" and "prob_density_marks" in header.words:
+        parts["density_marks"] = header.numbers("prob_density_marks", _MARKS)
+    elif formulation != "one_class" and "probA" in header.words:
+        parts["laplace_scale"] = header.number("probA", float)
+
+    body = stream.read()
+    table = read_rows(body, name, max(groups - 1, 1), header.length + 1)
+    if len(table.lines) != total or (groups == 1 and total):
+        raise ValueError(f"{name} has {len(table.lines)} support vectors, but promises {total}.")
+    lengths = np.diff(table.rows.indptr)
+    if total > 1 and not body.endswith(b"\n") and lengths[-1] < lengths[:-1].min():
+        raise table.fault(-1, "the file seems to be cut short. If it is whole, end this line")
+    vectors, support, width = table.rows, np.arange(total), table.rows.shape[1]
+    if kind is Precomputed:
+        vectors, support = np.empty((0, 0)), serial_numbers(table, 2**31 - 1) - 1
+        width = int(support.max(initial=0)) + 1
+    coefficients = table.labels.reshape(total, groups - 1).T.copy()
+    return Model(
+        formulation, kernel, width, vectors, support, coefficients, 0 - rho,
+        break_ties=False, first_index=int(kind is Precomputed), **parts,
+    )  # fmt: skip
+
+
+def serial_numbers(table: LibsvmData, largest: int) -> Array:
+    """Give the `0:s` that names each training row of a precomputed kernel."""
+    serials = table.rows[:, :1].toarray()[:, 0]
+    if not (valid := (serials >= 1) & (serials <= largest) & (serials % 1 == 0)).all():
+        complaint = f"a precomputed row needs 0:s, its serial number from 1 to {largest}"
+        raise table.fault(valid.argmin(), complaint)
+    return serials.astype(np.intp)
+
+
+def is_class_label(numbers: Array) -> Array:
+    """LIBSVM keeps a class in a C int."""
+    return (numbers % 1 == 0) & (numbers >= -(2**31)) & (numbers < 2**31)
+
+
+class _Header:
+    """The lines before `SV`: a key on each, and then its values."""
+
+    def __init__(self, stream: BytesIO, name: str) -> None:
+        self.name, self.length = name, 0
+        self.words: dict[str, tuple[int, list[str]]] = {}
+        for line in stream:
+            self.length += 1
+            key, *values = line.decode().split() or [""]
+            if key == "SV" and not values:
+                return
+            if key and (key not in _KEYS or key in self.words):
+                complaint = f"a LIBSVM model does not have {key[:40]!r} here"
+                raise LineError(name, self.length, complaint)
+            self.words[key] = self.length, values
+        raise ValueError(f"{name} is cut short, or is not a LIBSVM model: it has no line SV.")
+
+    def fault(self, key: str, complaint: str) -> LineError:
+        return LineError(self.name, self.words[key][0], complaint)
+
+    def choice(self, key: str, known: tuple[str, ...]) -> Any:
+        if (word := " ".join(self._values(key))) not in known:
+            raise self.fault(key, f"{key} must be one of {', '.join(known)}")
+        return word
+
+    def number(self, key: str, kind: type) -> Any:
+        return self.numbers(key, 1, kind).item()
+
+    def numbers(self, key: str, count: int, convert: Callable[[str], Any] = float) -> Array:
+        words, whole = self._values(key), convert is int
+        try:
+            numbers = np.array([convert(word) for word in words], np.int32 if whole else float)
+            if len(numbers) == count and np.isfinite(numbers).all():
+                return numbers.astype(np.int64) if whole else numbers
+        except (ValueError, OverflowError):
+            pass
+        what = f"{count} {'whole' if whole else 'finite'} number{'s' * (count != 1)}"
+        raise self.fault(key, f"{key} must be {what}")
+
+    def _values(self, key: str) -> list[str]:
+        if key not in self.words:
+            raise ValueError(f"{self.name} is not a whole LIBSVM model: it has no line {key}.")
+        return self.words[key][1]
+
+
+def _classifier_parts(header: _Header, groups: int, total: int) -> dict[str, Any]:
+    classes, counts = (header.numbers(key, groups, int) for key in ("label", "nr_sv"))
+    if len(np.unique(classes)) < groups:
+        raise header.fault("label", "the labels must differ")
+    if counts.min() < 0 or counts.sum() != total:
+        raise header.fault("nr_sv", "nr_sv must be counts that add up to total_sv")
+    parts = {"classes": classes, "counts": counts}
+    if header.words.keys() & {"probA", "probB"}:
+        pairs = groups * (groups - 1) // 2
+        parts["sigmoids"] = np.column_stack([header.numbers(k, pairs) for k in ("probA", "probB")])
+    return parts
+
+
+def _whole_labels(classes: Array) -> Array:
+    """Give the classes as numbers. Text such as "+1", from a table, counts as its number."""
+    try:
+        numbers = np.array([float(label) for label in classes.tolist()])
+        distinct = len(np.unique(numbers)) == len(numbers)
+        if distinct and classes.dtype.kind not in "mM" and is_class_label(numbers).all():
+            return numbers.astype(int)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"LIBSVM's format holds only classes that are distinct 32-bit integers, not "
+        f"{classes[:5].tolist()}. Number the classes before training, or export to ONNX."
+    )
+
+
+def _indexed_vectors(model: Model, indices: Array | None) -> Data:
+    """Give the support vectors as CSR rows whose column j is index j."""
+    first = 1 if model.first_index is None else model.first_index
+    if isinstance(model.kernel, Precomputed):
+        serials = model.support + 1 if indices is None else indices[model.support]
+        return sp.csr_array(serials[:, None])
+    rows = sp.coo_array(model.vectors)
+    if indices is not None:
+        return expanded(rows.tocsr(), indices)
+    if not len(model.support):
+        return rows.tocsr()
+    # A zero that is spelt out keeps the model's width, and a first index of 0, for `read_model`.
+    ends = [model.n_features - 1] if first else [0, model.n_features - 1]
+    zeros = np.zeros(len(ends), int)
+    places = np.append(rows.row, zeros), np.append(rows.col, ends) + first
+    shape = len(model.support), model.n_features + first
+    return sp.csr_array((np.append(rows.data, zeros), places), shape)
