@@ -1,0 +1,247 @@
+"""Give each column its kind and its values."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from widemargin.tables import cells as cell
+from widemargin.tables.formats import Cells
+from widemargin.tables.layout import shown_mark
+from widemargin.tables.names import listed
+from widemargin.tables.options import Kind, ReadOptions, TableError
+
+_ODD_SHARE = 0.05  # With more words than this among its numbers, a column is text.
+_SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # Spreadsheets count days from here.
+_THREE_DIGITS = re.compile(r"[.,]\d{3}")
+
+
+def words_of(cells: Cells) -> list[str]:
+    if isinstance(cells, str):
+        return cells.split("\0")[:-1]
+    return [cell.spelt(value) for value in cells.tolist()]
+
+
+def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
+    """List the different cells, tidied, and say which of them each row has."""
+    codes, words = pd.factorize(np.array(words_of(cells), dtype=object))
+    return codes, [cell.tidy(word) for word in words]
+
+
+def missing_words(options: ReadOptions) -> frozenset[str]:
+    if options.missing is None:
+        return cell.MISSING
+    return frozenset({"", *map(cell.tidy, options.missing.split(","))})
+
+
+@dataclass
+class Typist:
+    """Types the columns of one file. What one chunk shows about it holds for the next."""
+
+    source: str
+    options: ReadOptions
+    delimiter: str | None
+    marks: dict[str, str] = field(default_factory=dict)
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        self.missing = missing_words(self.options)
+        self.blank = self.missing | cell.MISSING | cell.NO_NUMBER
+        self.proven: set[str] = set()
+        if self.options.dates:
+            self.day_first = self.options.dates == "day-first"
+
+    def typed(
+        self, columns: Mapping[str, Cells], lines: np.ndarray, forced: Mapping[str, Kind]
+    ) -> tuple[pd.DataFrame, dict[str, Kind], list[str]]:
+        """Return the values, each column's kind, and what a user should know about them."""
+        kinds = {name: forced.get(name) or self._likely(cells) for name, cells in columns.items()}
+        numeric = {n: c for n, c in columns.items() if kinds[n] == "number" and isinstance(c, str)}
+        marks = self._marks(numeric, columns, lines)
+        self._order_dates({n: c for n, c in columns.items() if kinds[n] == "date"}, lines)
+        values, notes = {}, []
+        if "," in marks.values():
+            notes.append("Numbers have decimal commas.")
+        for name, cells in columns.items():
+            if kinds[name] == "text":
+                values[name] = self._text(cells)
+                continue
+            is_date = kinds[name] == "date"
+            read, odd = (
+                self._dates(cells) if is_date else self._numbers(cells, marks.get(name, "."))
+            )
+            values[name], good = read, read[~pd.isna(read)]
+            if len(odd):
+                words = words_of(cells)
+                strays = [cell.tidy(words[row]) for row in odd]
+                examples = list(dict.fromkeys(strays))[:3]
+                what = f"{listed(examples)} (line {listed(lines[odd].tolist())})"
+                if name not in forced and _outweigh(strays, good):
+                    kinds[name], values[name] = "text", self._text(cells)
+                elif name not in self.proven and len(odd) > max(len(good), 1):
+                    raise TableError(
+                        f"Column {name!r} of {self.source} should hold {kinds[name]}s, "
+                        f"but holds {what}."
+                    )
+                else:
+                    notes.append(
+                        f"In {name!r}, took as missing what is not a {kinds[name]}: {what}."
+                    )
+            if len(good):
+                self.proven.add(name)
+        return pd.DataFrame(values, index=pd.RangeIndex(len(lines)), copy=False), kinds, notes
+
+    def _likely(self, cells: Cells) -> Kind:
+        if not isinstance(cells, str):
+            return "number"
+        words = words_of(cells) if len(cells) < 1 << 16 else _spread_sample(cells)
+        filled = [w for w in map(cell.tidy, words[:: len(words) // 60 + 1]) if w not in self.blank]
+        filled = filled or list(
+            islice((w for w in map(cell.tidy, words_of(cells)) if w not in self.blank), 60)
+        )
+        if not filled:
+            return "number" if set(map(cell.tidy, words_of(cells))) <= self.missing else "text"
+        if 2 * sum(map(cell.is_number, filled)) >= len(filled):
+            return "number"
+        return "date" if 2 * sum(map(cell.is_date, filled)) >= len(filled) else "text"
+
+    def _text(self, cells: Cells) -> pd.Series:
+        codes, words = distinct(cells)
+        values = np.array([np.nan if w in self.missing else w for w in words], dtype=object)
+        return pd.Series(values[codes], dtype=object, copy=False)
+
+    def _marks(
+        self, numeric: Mapping[str, str], columns: Mapping[str, Cells], lines: np.ndarray
+    ) -> dict[str, str]:
+        """Give each column the decimal mark that it shows, or else the one that the others do."""
+        if self.options.decimal:
+            return dict.fromkeys(numeric, self.options.decimal)
+        marked = {name: cells for name, cells in numeric.items() if "," in cells or "." in cells}
+        doubtful = [name for name, cells in marked.items() if self._doubtful(cells)]
+        if not doubtful and "," not in self.marks.values():
+            self.marks = dict.fromkeys(marked, ".") | self.marks
+            return {}
+        for name in marked.keys() - self.marks.keys():
+            if mark := shown_mark(words_of(marked[name])):
+                self.marks[name] = mark
+        shown = set(self.marks.values())
+        for name in marked.keys() - self.marks.keys():
+            if len(shown) == 1:
+                self.marks[name] = min(shown)
+            elif self.delimiter == "," and "," in marked[name] and not shown:
+                self.marks[name] = "."  # Where commas part the fields, "1,234" is a thousand.
+            elif name in doubtful or shown:
+                for line, word in zip(lines, words_of(marked[name]), strict=True):
+                    if _THREE_DIGITS.search(word) and cell.is_number(cell.tidy(word)):
+                        raise TableError(
+                            f"In {word!r} (line {line} of {self.source}, column {name!r}), the "
+                            "mark could be a decimal one or could separate thousands. Give the "
+                            "decimal mark: --decimal . or --decimal ,"
+                        )
+        return self.marks
+
+    def _doubtful(self, cells: str) -> bool:
+        if "," in cells or self.delimiter == ";":
+            return True
+        # A program that writes 1.250 for a fraction would not write 980 beside it.
+        start = cells[: 1 << 16]
+        return bool(re.search(r"\.\d\d0\0", start) and re.search(r"(?:^|\0)[1-9]\d\d\0", start))
+
+    def _numbers(self, cells: Cells, mark: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values, and the rows that hold something else than a number or a blank."""
+        values = self._plain_numbers(cells, mark)
+        odd = np.zeros(0, dtype=bool)
+        if values is None:
+            values, odd = self._each(cells, lambda words: [self._number(w, mark) for w in words])
+        infinite = np.flatnonzero(np.isinf(values))
+        values[infinite] = np.nan
+        return values, np.union1d(np.flatnonzero(odd), infinite)
+
+    def _plain_numbers(self, cells: Cells, mark: str) -> np.ndarray | None:
+        """Take the short way, ten times faster, where `float` reads every cell as we would."""
+        if self.options.missing is not None:
+            return None
+        if not isinstance(cells, str):
+            return cells.astype(np.float64)
+        if "_" in cells or (mark == "," and "." in cells):
+            return None
+        words = words_of(cells.replace(",", ".") if mark == "," else cells)
+        with suppress(ValueError):
+            return np.array(words, dtype=np.float64)
+        blanks = {pad + word: "nan" for word in self.blank for pad in ("", " ")}
+        with suppress(ValueError):
+            return np.array(list(map(blanks.get, words, words)), dtype=np.float64)
+        return None
+
+    def _number(self, word: str, mark: str) -> float:
+        value = cell.number(word, mark)
+        if math.isnan(value) and not self.options.decimal:
+            return cell.number(word, "," if mark == "." else ".")  # A 2,5 typed among 1.5 and 3.5.
+        return value
+
+    def _each(
+        self, cells: Cells, read: Callable[[list[str]], object]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        codes, words = distinct(cells)
+        words = ["" if word in self.blank else word for word in words]
+        values = np.asarray(read(words))
+        return values[codes], (pd.isna(values) & np.array(list(map(bool, words)), dtype=bool))[
+            codes
+        ]
+
+    def _order_dates(self, columns: Mapping[str, Cells], lines: np.ndarray) -> None:
+        """Learn from a date such as 31/01/2024 how to read 01/02/2024."""
+        unsettled = None
+        for name, cells in columns.items() if self.day_first is None else ():
+            for line, word in zip(lines, words_of(cells), strict=True):
+                if date := cell.YEAR_LAST.fullmatch(word.strip()):
+                    first, second = int(date[1]), int(date[3])
+                    if (first > 12) != (second > 12):
+                        self.day_first = first > 12
+                        return
+                    if first != second and date[2] != ".":  # With dots, the day is first.
+                        unsettled = unsettled or (word, line, name)
+        if unsettled:
+            word, line, name = unsettled
+            raise TableError(
+                f"The date {word!r} (line {line} of {self.source}, column {name!r}) can be read "
+                "in two ways. Say which with --dates day-first or --dates month-first."
+            )
+
+    def _dates(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        def read(words: list[str]) -> np.ndarray:
+            plain = [self._year_first(word) for word in words]
+            dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+            return dates.tz_localize(None).to_numpy("datetime64[us]")
+
+        values, odd = self._each(cells, read)
+        return values, np.flatnonzero(odd)
+
+    def _year_first(self, word: str) -> str:
+        if date := cell.YEAR_LAST.fullmatch(word):
+            first, _, second, year, time = date.groups()
+            day, month = (second, first) if self.day_first is False else (first, second)
+            if len(year) == 2:
+                year = ("19" if year >= "69" else "20") + year
+            return f"{year}-{month:0>2}-{day:0>2}{time}" if int(month) <= 12 else ""
+        if re.fullmatch(r"\d{5}(\.\d+)?", word):
+            return str((_SERIAL_EPOCH + pd.Timedelta(days=float(word))).round("s"))
+        return word if cell.is_date(word) else ""
+
+
+def _spread_sample(cells: str) -> list[str]:
+    """Take cells from all through a long column without splitting the whole of it."""
+    starts = (cells.rfind("\0", 0, at) + 1 for at in range(0, len(cells), len(cells) // 59))
+    return [cells[start : cells.index("\0", start)] for start in starts]
+
+
+def _outweigh(strays: list[str], good: np.ndarray) -> bool:
+    """Tell whether the words among a column's numbers are values too, as in 2, 4, more."""
+    if len(strays) > max(_ODD_SHARE * len(good), len(good) >= 4):
+        return True
+    return len(set(strays)) < len(strays) and len(np.unique(good)) <= 10

@@ -1,0 +1,272 @@
+"""Turn each kind of file into the same thing: batches of columns, with a line for each row."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.extras import require
+from widemargin.tables.cells import spelt, tidy
+from widemargin.tables.layout import DELIMITERS, Layout, Row, choose_delimiter, choose_layout
+from widemargin.tables.names import find, listed
+from widemargin.tables.options import Kind, ReadOptions, TableError
+from widemargin.tables.source import Source
+
+# A column's cells are one string, with a NUL after each, which takes a tenth of the memory of a
+# list. Numbers that were stored as numbers stay in an array.
+Cells = str | np.ndarray
+
+_SAMPLE_ROWS = 200
+_BATCH_CELLS = 20_000  # Small enough that a batch's rows stay in the processor's cache.
+_LONGEST_LINE = 1 << 26
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
+_ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_WORD}[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_ARFF_FIELD = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_ARFF_WORD}[^,]*))\s*")
+
+
+class LeftOut(NamedTuple):
+    line: int
+    reason: str
+
+
+class Batch(NamedTuple):
+    lines: np.ndarray
+    columns: list[Cells]
+    left_out: list[LeftOut]
+
+
+@dataclass
+class Contents:
+    header: list[str] | None
+    width: int
+    batches: Iterator[Batch]
+    account: list[str]
+    delimiter: str | None = None
+    declared: dict[int, Kind] = field(default_factory=dict)
+
+
+def contents(source: Source, options: ReadOptions, expected: Collection[str] = ()) -> Contents:
+    if source.format == "parquet":
+        return _parquet(source)
+    if source.format == "arff":
+        return _arff(source)
+    if source.format == "xlsx":
+        sheet, rows = _sheet(source, options)
+        return _laid_out(rows, source, options, expected, f"sheet {sheet!r}")
+    lines = _lines(source)
+    first = 1 + sum(1 for _ in islice(lines, max(options.skip_lines or 0, 0)))
+    head = list(islice(lines, _SAMPLE_ROWS))
+    delimiter = _given_delimiter(options, head) or choose_delimiter(
+        {each: list(_filled(_split(head, each, first, source))) for each in DELIMITERS}
+    )
+    rows = _split(chain(head, lines), delimiter, first, source)
+    how = f"{source.encoding} text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
+    found = _laid_out(rows, source, options, expected, how)
+    found.delimiter = delimiter
+    return found
+
+
+def _lines(source: Source) -> Iterator[str]:
+    with source.text() as text:
+        while line := text.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise TableError(f"{source.name} has a line of over {len(line):,} characters.")
+            yield line.replace("\0", "")
+
+
+def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
+    if options.delimiter is None:
+        hint = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None  # Excel's convention.
+        if hint:
+            head[0] = "\n"
+        return hint[1] if hint else None
+    delimiter = {"tab": "\t", r"\t": "\t", "space": " "}.get(options.delimiter, options.delimiter)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise TableError(f"--delimiter is one character, tab or space, and not {delimiter!r}.")
+    return delimiter
+
+
+def _split(lines: Iterable[str], delimiter: str, number: int, source: Source) -> Iterator[Row]:
+    record: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            record.append(line.replace("\t", " ").strip() if delimiter == " " else line)
+            yield record[-1]
+
+    reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        try:
+            for fields in reader:
+                yield number, fields
+                number += len(record)
+                record.clear()
+            return
+        except csv.Error:
+            # A stray quote has swallowed the lines after it. Alone, it spoils only its own.
+            for line in record:
+                try:
+                    fields = next(csv.reader([line], reader.dialect, strict=False))
+                except csv.Error as error:
+                    if delimiter in line[: csv.field_size_limit()] or len(line.split()) < 2:
+                        raise TableError(f"Line {number} of {source.name}: {error}.") from None
+                    fields = [line]
+                yield number, fields
+                number += 1
+            record.clear()
+
+
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if any(map(tidy, row[1])))
+
+
+def _laid_out(
+    rows: Iterator[Row], source: Source, options: ReadOptions, expected: Collection[str], how: str
+) -> Contents:
+    rows = _filled(rows)
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if not sample:
+        raise TableError(f"{source.name} is empty.")
+    layout = choose_layout(sample, options, source.name, expected)
+    header = f"the header on line {layout.start}" if layout.header else "no header"
+    account = [f"Read {source.name} as {how}, with {header}."]
+    if titles := [line for line, _ in sample if line < layout.start]:
+        account.append(f"Skipped what stands above the table (line {listed(titles)}).")
+    if layout.units:
+        account.append(f"Skipped the units below the header (line {layout.units}).")
+    first = layout.start + bool(layout.header)
+    body = [row for row in sample if row[0] >= first and row[0] != layout.units]
+    return Contents(layout.header, layout.width, _batches(chain(body, rows), layout), account)
+
+
+def _batches(rows: Iterator[Row], layout: Layout) -> Iterator[Batch]:
+    width, header = layout.width, layout.header
+    size = max(_BATCH_CELLS // width, 50)
+    batch = list(islice(rows, size))
+    while batch:
+        following = list(islice(rows, size))
+        lines, kept, left_out = [], [], []
+        for line, fields in batch:
+            if len(fields) != width and not _fitted(fields, layout):
+                if not fields[0].startswith(("#", "```")):
+                    noun = "field" if len(fields) == 1 else "fields"
+                    left_out.append(LeftOut(line, f"has {len(fields)} {noun}, not {width}"))
+            elif fields == header:
+                left_out.append(LeftOut(line, "repeats the header"))
+            else:
+                lines.append(line)
+                kept.append(fields)
+        if not following and len(kept) > 1 and _totals(kept):
+            kept.pop()
+            left_out.append(LeftOut(lines.pop(), "is a row of totals"))
+        columns = ["\0".join(cells) + "\0" for cells in zip(*kept, strict=True)]
+        yield Batch(np.array(lines, dtype=np.int64), [*columns] or [""] * width, left_out)
+        batch = following
+
+
+def _fitted(fields: list[str], layout: Layout) -> bool:
+    """Mend a row, in place, that differs from the header only by a delimiter at the end."""
+    if len(fields) == layout.width - 1 and layout.header and not layout.header[-1]:
+        fields.append("")
+    return len(fields) == layout.width
+
+
+def _totals(rows: list[list[str]]) -> bool:
+    at, label = next((at, tidy(cell)) for at, cell in enumerate(rows[-1]) if tidy(cell))
+    return bool(_TOTAL.fullmatch(label)) and all(tidy(row[at]) != label for row in rows[:-1])
+
+
+def _sheet(source: Source, options: ReadOptions) -> tuple[str, Iterator[Row]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        source.stream.seek(0)
+        book = CalamineWorkbook.from_filelike(source.stream)
+        names = book.sheet_names
+        if options.sheet is not None:
+            names = [find(options.sheet, names, source.name, "sheet")]
+        sheets = sorted(map(book.get_sheet_by_name, names), key=lambda s: -s.height * s.width)
+    except CalamineError as error:
+        raise TableError(f"{source.name} could not be read as a workbook ({error}).") from None
+    # Notes are narrow or short beside the data. Two real tables are the user's to choose from.
+    tables = [s.name for s in sheets if s.width > 1 and 5 * s.height > max(sheets[0].height, 10)]
+    if len(tables) > 1:
+        raise TableError(f"{source.name} has tables on {listed(tables)}. Choose with --sheet.")
+    cells = sheets[0].to_python(skip_empty_area=True)
+    top = sheets[0].start[0] if sheets[0].start else 0
+    rows = ((line, list(map(spelt, row))) for line, row in enumerate(cells, top + 1))
+    return sheets[0].name, (row for row in rows if row[0] > (options.skip_lines or 0))
+
+
+def _parquet(source: Source) -> Contents:
+    parquet = require("pyarrow.parquet", "parquet", "Reading Parquet")
+    from pyarrow import ArrowException, types
+
+    def batches() -> Iterator[Batch]:
+        done = 0
+        for batch in file.iter_batches(max(50 * _BATCH_CELLS // len(names), 50), columns=names):
+            columns: list[Cells] = [
+                column.to_numpy(zero_copy_only=False)
+                if types.is_integer(column.type) or types.is_floating(column.type)
+                else "".join(f"{spelt(value)}\0" for value in column.to_pylist())
+                for column in batch.columns
+            ]
+            yield Batch(done + 1 + np.arange(len(batch)), columns, [])
+            done += len(batch)
+
+    try:
+        file = parquet.ParquetFile(source.stream)
+    except ArrowException as error:
+        raise TableError(f"{source.name} could not be read as Parquet ({error}).") from None
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    account = [f"Read {source.name} as Parquet."]
+    return Contents([tidy(name) for name in names], len(names), batches(), account)
+
+
+def _arff(source: Source) -> Contents:
+    stripped = ((number, line.strip()) for number, line in enumerate(_lines(source), 1))
+    lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
+    names: list[str] = []
+    zeros: list[str] = []
+    declared: dict[int, Kind] = {}
+    for _, line in lines:
+        if line.lower().startswith("@data"):
+            break
+        if attribute := _ARFF_ATTRIBUTE.match(line):
+            nominal = attribute[2].startswith("{")
+            if nominal:
+                declared[len(names)] = "text"
+            names.append(tidy(_unquoted(attribute[1])))
+            zeros.append(_arff_fields(attribute[2].strip("{}"))[0] if nominal else "0")
+    if not names:
+        raise TableError(f"{source.name} has no @attribute line, so it is not ARFF.")
+
+    def row(line: str) -> list[str]:
+        if not line.startswith("{"):
+            return _arff_fields(line)
+        fields = zeros.copy()  # A sparse row lists "index value" for all that is not zero.
+        for pair in filter(None, _ARFF_FIELD.findall(line.strip("{} "))):
+            index, _, value = pair.partition(" ")
+            if not index.isdecimal() or int(index) >= len(fields):
+                raise TableError(f"{source.name} has {pair!r}, but no attribute {index}.")
+            fields[int(index)] = _unquoted(value.strip())
+        return fields
+
+    rows = _filled((number, row(line)) for number, line in lines)
+    batches = _batches(rows, Layout(None, len(names), 0))
+    return Contents(names, len(names), batches, [f"Read {source.name} as ARFF."], ",", declared)
+
+
+def _arff_fields(line: str) -> list[str]:
+    return [_unquoted(word) for word in _ARFF_FIELD.findall(line)]
+
+
+def _unquoted(word: str) -> str:
+    if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"":
+        return re.sub(r"\\(.)", r"\1", word[1:-1])
+    return word

@@ -1,0 +1,48 @@
+"""What a user may say about a file, where looking at it does not settle how to read it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["csv", "xlsx", "arff", "parquet", "libsvm"]
+Kind = Literal["number", "date", "text"]
+
+
+class TableError(ValueError):
+    """A table cannot be read, or could be read in two ways."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a table. Whatever is not given is found from the file.
+
+    Parameters
+    ----------
+    format
+        The kind of file. csv is any delimited text, and xlsx any workbook.
+    delimiter
+        The character between fields, or "tab" or "space".
+    decimal
+        The decimal mark.
+    header
+        Whether the first row names the columns.
+    skip_lines
+        The number of lines above the table.
+    encoding
+        The text encoding, such as utf-8 or cp1252.
+    sheet
+        The sheet of a workbook, by name or by position from 1.
+    dates
+        How to read a date such as 01/02/2024.
+    missing
+        The words that mean "no value", separated by commas, in place of NA, ? and the like.
+    """
+
+    format: Format | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    missing: str | None = None

@@ -1,0 +1,170 @@
+"""Read a table whole, to train on it, or in chunks, to predict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from widemargin.tables.columns import Typist, missing_words, words_of
+from widemargin.tables.formats import Batch, Cells, Contents, contents
+from widemargin.tables.names import listed, match, suggestion, unique_names
+from widemargin.tables.options import Kind, ReadOptions, TableError
+from widemargin.tables.source import Location, Source, opened
+from widemargin.tables.table import Table
+
+if TYPE_CHECKING:
+    from widemargin.libsvm.data import LibsvmData
+
+CHUNK_CELLS = 1_000_000
+
+
+def read_table(location: Location, options: ReadOptions | None = None) -> Table | LibsvmData:
+    """Read a file, or standard input for "-", and find each column's kind."""
+    options = options or ReadOptions()
+    with opened(location, options) as source:
+        if source.format == "libsvm":
+            return _sparse(source)
+        found = contents(source, options)
+        whole = _joined(list(found.batches), found.width)
+    _check_rows(whole, found, source.name)
+    header = found.header or [""] * found.width
+    # A margin, or a delimiter at the end of each line, makes a column with no name and no values.
+    used = [at for at, cells in enumerate(whole.columns) if header[at] or not _empty(cells)]
+    if not found.header:
+        used = list(range(used[-1] + 1))
+    names = dict(zip(used, unique_names(header[at] for at in used), strict=True))
+    declared = {names[at]: kind for at, kind in found.declared.items()}
+    typist = Typist(source.name, options, found.delimiter)
+    return _table(whole, {name: at for at, name in names.items()}, declared, typist, found.account)
+
+
+def read_chunks(
+    location: Location,
+    kinds: Mapping[str, Kind],
+    options: ReadOptions | None = None,
+    *,
+    trained_on: Sequence[str] = (),
+    target: str | None = None,
+    chunk_cells: int = CHUNK_CELLS,
+) -> Iterator[Table | LibsvmData]:
+    """Read the columns in `kinds`, as those kinds and under those names, a chunk at a time.
+
+    Other columns are ignored, and a missing one is an error. A chunk's `frame` has no rows where
+    all of them were left out, and its `account` holds only what no earlier chunk said.
+
+    A file without a header is matched by position with `trained_on`, the names of all the columns
+    of the training table. It may lack the `target`, unless that is in `kinds`.
+    """
+    options = options or ReadOptions()
+    with opened(location, options) as source:
+        if source.format == "libsvm":
+            yield _sparse(source)
+            return
+        found = contents(source, options, expected=list(kinds))
+        typist = Typist(source.name, options, found.delimiter)
+        places: dict[str, int] = {}
+        said: set[str] = set()
+        for chunk in _chunks(found, chunk_cells):
+            if not said:
+                _check_rows(chunk, found, source.name)
+                if found.header:
+                    names = unique_names(found.header)
+                else:
+                    names = _names_by_position(chunk, trained_on, target, options, source.name)
+                places = _places(list(kinds), names, source.name, bool(found.header))
+            table = _table(chunk, places, kinds, typist, found.account)
+            table.account[:] = [note for note in table.account if note not in said]
+            said.update(table.account[:10] if len(said) < 100 else ())
+            yield table
+
+
+def _sparse(source: Source) -> LibsvmData:
+    from widemargin.libsvm.data import read_libsvm  # It loads Numba, which no table needs.
+
+    with source.text() as text:
+        return read_libsvm(text.read().encode(), source.name)
+
+
+def _chunks(found: Contents, chunk_cells: int) -> Iterator[Batch]:
+    held: list[Batch] = []
+    rows = 0
+    for batch in found.batches:
+        if rows * found.width >= chunk_cells:
+            yield _joined(held, found.width)
+            held, rows = [], 0
+        held.append(batch)
+        rows += len(batch.lines) + len(batch.left_out)
+    yield _joined(held, found.width)
+
+
+def _joined(batches: list[Batch], width: int) -> Batch:
+    if not batches:
+        return Batch(np.zeros(0, dtype=np.int64), [""] * width, [])
+    columns: list[Cells] = [
+        "".join(parts) if isinstance(parts[0], str) else np.concatenate(parts)
+        for parts in zip(*(batch.columns for batch in batches), strict=True)
+    ]
+    left_out = sorted(row for batch in batches for row in batch.left_out)
+    return Batch(np.concatenate([batch.lines for batch in batches]), columns, left_out)
+
+
+def _empty(cells: Cells) -> bool:
+    return not "".join(words_of(cells)).strip()
+
+
+def _check_rows(batch: Batch, found: Contents, source: str) -> None:
+    if len(batch.lines):
+        return
+    if batch.left_out:
+        line, reason = batch.left_out[0]
+        raise TableError(
+            f"No row of {source} fits its header: line {line} {reason}. "
+            "Check the --delimiter, and --skip-lines if there is a title."
+        )
+    raise TableError(f"{source} has a header and no rows. If that is a row, use --no-header.")
+
+
+def _names_by_position(
+    chunk: Batch, trained_on: Sequence[str], target: str | None, options: ReadOptions, source: str
+) -> list[str]:
+    width = len(chunk.columns)
+    numbered = list(trained_on) == unique_names([""] * len(trained_on))
+    if not trained_on or not (numbered or options.header is False):
+        return unique_names([""] * width)
+    if width == len(trained_on) - 1 and target in trained_on:
+        return [name for name in trained_on if name != target]
+    if width < len(trained_on) or not all(map(_empty, chunk.columns[len(trained_on) :])):
+        raise TableError(
+            f"{source} has no header and {width} columns, so they cannot be matched with the "
+            f"{len(trained_on)} that the model was trained on."
+        )
+    return list(trained_on)
+
+
+def _places(wanted: list[str], names: list[str], source: str, has_header: bool) -> dict[str, int]:
+    pairs = match(wanted, names)
+    if absent := [name for name in wanted if name not in pairs]:
+        advice = suggestion(absent[0], [name for name in names if name not in pairs.values()])
+        if not has_header:
+            advice = " It seems to have no header. To match columns by position, use --no-header."
+        noun = "column" if len(absent) == 1 else "columns"
+        raise TableError(f"{source} lacks the {noun} {listed(absent)}.{advice}")
+    place = {name: at for at, name in enumerate(names)}
+    return {name: place[pairs[name]] for name in wanted}
+
+
+def _table(
+    batch: Batch,
+    places: Mapping[str, int],
+    forced: Mapping[str, Kind],
+    typist: Typist,
+    account: list[str],
+) -> Table:
+    cells = {name: batch.columns[at] for name, at in places.items()}
+    frame, kinds, notes = typist.typed(cells, batch.lines, forced)
+    missing = missing_words(typist.options)
+    return Table(
+        typist.source, frame, kinds, batch.lines, batch.left_out, account + notes, cells, missing
+    )

@@ -1,0 +1,140 @@
+"""Open a path or standard input, unpack it, and tell what kind of file it is."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+
+from widemargin.tables.names import listed
+from widemargin.tables.options import Format, ReadOptions, TableError
+
+Location = str | os.PathLike[str]
+
+_BLOCK = 1 << 16
+_UNPACKERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+_ARFF = re.compile(r"^\s*@relation\b", re.IGNORECASE | re.MULTILINE)
+_LIBSVM_ROW = re.compile(r"^[ \t]*(?:[^\s,;]+|[\d,]+)[ \t]+(?:qid:\d+[ \t]+)?\d+:[-+.\w]+(?!\S)")
+
+
+@dataclass
+class Source:
+    """An unpacked file that can be read more than once."""
+
+    name: str
+    stream: IO[bytes]
+    format: Format
+    encoding: str = ""
+
+    def text(self) -> IO[str]:
+        self.stream.seek(0)
+        return io.TextIOWrapper(self.stream, self.encoding)
+
+
+@contextmanager
+def opened(location: Location, options: ReadOptions) -> Iterator[Source]:
+    name = "standard input" if location == "-" else os.fspath(location)
+    try:
+        with ExitStack() as stack:
+            stream = _unpacked(_seekable(location, stack), name, stack)
+            yield _recognised(stream, name, options)
+    except _DAMAGE as error:
+        raise TableError(f"{name} is damaged or cut short ({error}).") from None
+    except UnicodeError as error:
+        raise TableError(
+            f"{name} could not be decoded ({error}). Name its encoding with --encoding."
+        ) from None
+
+
+def _seekable(location: Location, stack: ExitStack) -> IO[bytes]:
+    stream: IO[bytes]
+    if location == "-":
+        stream = sys.stdin.buffer
+    elif (stream := stack.enter_context(Path(location).open("rb"))).seekable():  # noqa: SIM115
+        return stream
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    return copy
+
+
+def _head(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    head = stream.read(_BLOCK)
+    stream.seek(0)
+    return head
+
+
+def _unpacked(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
+    head = _head(stream)
+    for magic, unpack in _UNPACKERS.items():
+        if re.match(magic, head):
+            return stack.enter_context(unpack(stream))
+    if not head.startswith(b"PK\x03\x04"):
+        return stream
+    archive = stack.enter_context(zipfile.ZipFile(stream))
+    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):  # A workbook is a zip too.
+        return stream
+    files = [file for file in archive.namelist() if not re.search(r"/$|(^|/)\.\w", file)]
+    if len(files) != 1:
+        raise TableError(f"{name} holds {listed(files)}. Unpack it and name one file.")
+    try:
+        return stack.enter_context(archive.open(files[0]))
+    except RuntimeError as error:  # A password, or a method that Python lacks.
+        raise TableError(f"{name} could not be unpacked ({error}).") from None
+
+
+def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
+    head = _head(stream)
+    if not head:
+        raise TableError(f"{name} is empty.")
+    format = options.format
+    if format is None and head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        format = "xlsx"
+    if format is None and head.startswith(b"PAR1\x15"):
+        format = "parquet"
+    if format in ("xlsx", "parquet"):
+        return Source(name, stream, format)
+    encoding = options.encoding or _encoding(stream)
+    if encoding is None or head[257:262] == b"ustar":
+        raise TableError(
+            f"{name} is not delimited text, a workbook, ARFF, Parquet or LIBSVM text, either "
+            "plain or packed with gzip, bzip2, xz or zip. If it is text, give its --encoding."
+        )
+    try:
+        start = head.decode(encoding, errors="replace")
+    except LookupError:
+        raise TableError(f"--encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
+    return Source(name, stream, format or _text_format(start), encoding)
+
+
+def _encoding(stream: IO[bytes]) -> str | None:
+    # Plain ASCII says nothing about the encoding, so the sample is the first part that is not.
+    blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
+    sample = next((block for block in blocks if not block.isascii()), None) or _head(stream)
+    return chardet.detect(sample, prefer_superset=not sample.isascii())["encoding"]
+
+
+def _text_format(start: str) -> Format:
+    if _ARFF.search(start):
+        return "arff"
+    # A LIBSVM row whose features are all zero is a label alone.
+    rows = [row for line in start.splitlines() if len((row := line.partition("#")[0]).split()) > 1]
+    return "libsvm" if rows and _LIBSVM_ROW.match(rows[0]) else "csv"
