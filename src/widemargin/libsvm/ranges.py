@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,6 +35,15 @@ class Ranges:
         varies = lows != highs
         return cls(limits, indices[varies], lows[varies], highs[varies])
 
+    @cached_property
+    def absent(self) -> Data:
+        """One sparse row, of what each of `indices` becomes where it is absent."""
+        return sp.csr_array(self._zeros_mapped[None])
+
+    @cached_property
+    def _zeros_mapped(self) -> Array:
+        return _mapped(np.zeros(len(self.indices)), self.limits, self.lows, self.highs)
+
     def scaled_rows(self, rows: Data) -> Data:
         """Scale rows whose column j is index j. A result of 0 is not stored."""
         known = np.isin(rows.indices, self.indices)
@@ -44,11 +54,11 @@ class Ranges:
         def stored(values: Array) -> Data:
             return sp.csr_array((values, columns, starts), shape)
 
-        absent = _mapped(np.zeros(shape[1]), self.limits, self.lows, self.highs)
         values = _mapped(rows.data[known], self.limits, self.lows[columns], self.highs[columns])
-        filled = sp.csr_array(np.ones((shape[0], 1))) @ sp.csr_array(absent[None])
+        filled = sp.csr_array(np.ones((shape[0], 1))) @ self.absent
         filled.sort_indices()
-        return expanded(filled - stored(absent[columns]) + stored(values), self.indices)
+        scaled = filled - stored(self._zeros_mapped[columns]) + stored(values)
+        return expanded(scaled, self.indices)
 
     def scaled_labels(self, labels: Array) -> Array:
         return labels if self.labels is None else _mapped(labels, self.labels[0], *self.labels[1])

@@ -1,0 +1,93 @@
+"""widemargin-svm-predict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from widemargin.arrays import Array, Data
+from widemargin.files.atomic import replacing
+from widemargin.kernels import Precomputed
+from widemargin.libsvm.data import LibsvmData, compacted, used_indices
+from widemargin.libsvm.models import read_indexed_model
+from widemargin.libsvm_commands import statistics
+from widemargin.libsvm_commands.shell import Arguments, check_output, read_data, run
+from widemargin.model import Model
+
+USAGE = """\
+Usage: widemargin-svm-predict [options] test_file model_file output_file
+  -b 0|1   1 also writes probabilities, for a model trained with -b 1 (default 0)
+  -q       print no scores"""
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    return run(_predict, words, USAGE)
+
+
+def _predict(words: Sequence[str]) -> None:
+    arguments = Arguments.parse(words, {"b": 1, "q": 0}, files=3)
+    source, model_path, target = arguments.files[:3]
+    probability = bool(arguments.whole("b", 0, most=1))
+    check_output(target, source, model_path)
+    model = read_indexed_model(Path(model_path).read_bytes(), model_path)
+    if probability and not _has_probabilities(model):
+        raise ValueError(f"{model_path} has no probability estimates. Train it with -b 1.")
+    data = read_data(source)
+    aligned, rows = _aligned(model, data)
+    if probability and model.laplace_scale is None:
+        header, table = _with_probabilities(aligned, rows)
+    else:
+        header, table = "", replace(aligned, sigmoids=None).predict(rows)[:, None]
+    line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
+    with replacing(target) as stream:
+        stream.write((header + line * len(table) % tuple(table.ravel().tolist())).encode())
+    if not arguments.has("q"):
+        print(*_report(model, probability, table[:, 0], data.labels), sep="\n")
+
+
+def _has_probabilities(model: Model) -> bool:
+    return any(
+        part is not None for part in (model.sigmoids, model.laplace_scale, model.density_marks)
+    )
+
+
+def _aligned(model: Model, data: LibsvmData) -> tuple[Model, Data]:
+    """Give the model and the rows the same columns."""
+    if isinstance(model.kernel, Precomputed):
+        if (width := data.rows.shape[1] - 1) < model.n_features:
+            raise ValueError(
+                f"{data.name} has kernel values up to index {width}, "
+                f"but the model needs index {model.n_features}."
+            )
+        return model, data.rows[:, 1 : model.n_features + 1]
+    indices = used_indices(model.vectors, data.rows)
+    model = replace(model, vectors=compacted(model.vectors, indices), n_features=len(indices))
+    return model, compacted(data.rows, indices)
+
+
+def _with_probabilities(model: Model, rows: Data) -> tuple[str, Array]:
+    """Give the header line, and for each row its label and then its probabilities."""
+    values = model.values(rows).T
+    if model.density_marks is not None:
+        normal = statistics.normal_probabilities(values[0], model.density_marks)
+        return "label normal outlier\n", np.column_stack([model.decide(values), normal, 1 - normal])
+    classes = np.asarray(model.classes)
+    chances = statistics.coupled(model.pair_probabilities(values), len(classes))
+    header = " ".join(["labels", *map(str, classes)])
+    return f"{header}\n", np.column_stack([classes[chances.argmax(axis=1)], chances])
+
+
+def _report(model: Model, probability: bool, predictions: Array, labels: Array) -> Iterator[str]:
+    if _has_probabilities(model) and not probability:
+        yield "Model supports probability estimates, but disabled in prediction."
+    elif model.laplace_scale is not None:
+        yield "Prob. model for test data: target value = predicted value + z,"
+        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model.laplace_scale:g}"
+    if model.formulation.endswith("svr"):
+        error, correlation = statistics.regression_scores(predictions, labels)
+        yield f"Mean squared error = {error} (regression)"
+        yield f"Squared correlation coefficient = {correlation} (regression)"
+    else:
+        right, count = np.count_nonzero(predictions == labels), len(labels)
+        yield f"Accuracy = {right / count * 100:g}% ({right}/{count}) (classification)"

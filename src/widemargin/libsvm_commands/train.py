@@ -1,0 +1,236 @@
+"""widemargin-svm-train."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Data
+from widemargin.files.atomic import replacing
+from widemargin.kernels import Precomputed
+from widemargin.libsvm.data import LibsvmData, compacted, used_indices
+from widemargin.libsvm.models import (
+    FORMULATIONS,
+    KERNELS,
+    is_class_label,
+    serial_numbers,
+    write_model,
+)
+from widemargin.libsvm_commands import statistics
+from widemargin.libsvm_commands.shell import (
+    Arguments,
+    check_output,
+    read_data,
+    run,
+    to_number,
+    warn,
+)
+from widemargin.matrix.binding import Placement
+from widemargin.model import CLASSIFIERS, Model
+from widemargin.multiclass import class_pairs
+from widemargin.training.calibration import FOLDS
+from widemargin.training.examples import Examples
+from widemargin.training.fit import Fit
+from widemargin.training.recipe import Recipe
+from widemargin.training.trainer import Trainer
+
+USAGE = """\
+Usage: widemargin-svm-train [options] training_set_file [model_file]
+  -s type      0 C-SVC (default), 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR
+  -t kernel    0 linear, 1 polynomial, 2 RBF (default), 3 sigmoid, 4 precomputed
+  -d degree    of the polynomial kernel (default 3)
+  -g gamma     of the kernel (default 1 / largest index)
+  -r coef0     of the polynomial and sigmoid kernels (default 0)
+  -c cost      C, for types 0, 3 and 4 (default 1)
+  -n nu        for types 1, 2 and 4 (default 0.5)
+  -p epsilon   half the width of the tube, for type 3 (default 0.1)
+  -m size      MB of memory for kernel values (default 100)
+  -e tol       stop when the optimality gap is this small (default 0.001)
+  -h 0|1       accepted, but the solver decides for itself when to shrink
+  -b 0|1       1 also fits probabilities (default 0)
+  -wi weight   multiply C by weight for class i, for type 0
+  -v n         print the score of n-fold cross-validation, and write no model
+  -q           print no training log"""
+
+_ARITIES = dict.fromkeys("stdgrcnpmehbwv", 1) | {"q": 0}
+_SETTINGS = {  # Each has its flag, its default, and the values of -s that use it.
+    "C": ("c", 1.0, (0, 3, 4)),
+    "nu": ("n", 0.5, (1, 2, 4)),
+    "epsilon": ("p", 0.1, (3,)),
+    "tol": ("e", 1e-3, range(5)),
+    "cache_size": ("m", 100.0, range(5)),
+}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    return run(_train, words, USAGE)
+
+
+def _train(words: Sequence[str]) -> None:
+    arguments = Arguments.parse(words, _ARITIES, files=1)
+    source, target = [*arguments.files, f"{Path(arguments.files[0]).name}.model"][:2]
+    arguments.whole("h", 1, most=1)
+    probability = arguments.whole("b", 0, most=1)
+    folds = arguments.whole("v", 0, least=2) if arguments.has("v") else None
+    if folds is None:
+        check_output(target, source)
+    data = read_data(source)
+    recipe = _recipe(arguments, data.rows.shape[1] - 1)
+    recipe = replace(recipe, probability=bool(probability) and recipe.formulation in CLASSIFIERS)
+    rows, indices = _columns(data, recipe.kernel)
+    job = _Job(recipe, rows, _examples(arguments, data, recipe), arguments.has("q"))
+    if folds is not None:
+        if folds > len(data.labels):
+            warn("there are more folds than rows, so each row is a fold.")
+        _print_scores(recipe, job.held_out_predictions(folds), data.labels)
+        return
+    model = job.model(np.ones(len(data.labels), bool))
+    if probability and recipe.formulation == "one_class":
+        model = replace(model, density_marks=statistics.density_marks(model.values(rows)[:, 0]))
+        if model.density_marks is None:
+            warn("too few rows lie on one side of the boundary to fit probabilities.")
+    elif probability and model.classes is None:
+        residuals = job.held_out_predictions(FOLDS) - data.labels
+        model = replace(model, laplace_scale=statistics.laplace_scale(residuals))
+    with replacing(target) as stream:
+        stream.write(write_model(model, indices))
+
+
+def _recipe(arguments: Arguments, largest_index: int) -> Recipe:
+    kind = [*KERNELS.values()][arguments.whole("t", 2, most=len(KERNELS) - 1)]
+    shape = {
+        "degree": arguments.whole("d", 3),
+        "gamma": arguments.number("g", 0) or (largest_index and 1 / largest_index),
+        "coef0": arguments.number("r", 0),
+    }
+    kernel = kind(**{field.name: shape[field.name] for field in fields(kind)})
+    form = arguments.whole("s", 0, most=len(FORMULATIONS) - 1)
+    settings: dict[str, Any] = {
+        name: arguments.number(flag, default)
+        for name, (flag, default, forms) in _SETTINGS.items()
+        if form in forms
+    }
+    return Recipe(FORMULATIONS[form], kernel, break_ties=False, **settings)
+
+
+def _columns(data: LibsvmData, kernel: Any) -> tuple[Data, Array]:
+    """Give the rows to train on, and the index in the file of each of their columns."""
+    if isinstance(kernel, Precomputed):
+        serials = serial_numbers(data, data.rows.shape[1] - 1)
+        return data.rows[:, serials].toarray(), serials
+    indices = used_indices(data.rows)
+    return compacted(data.rows, indices), indices
+
+
+def _examples(arguments: Arguments, data: LibsvmData, recipe: Recipe) -> Examples:
+    """List the classes as LIBSVM does: as they first appear, except that +1 comes before −1."""
+    labels, weights = data.labels, np.ones(len(data.labels))
+    if recipe.formulation not in CLASSIFIERS:
+        return Examples(labels, weights)
+    if not (valid := is_class_label(labels)).all():
+        row = int(valid.argmin())
+        raise data.fault(
+            row,
+            f"the class {data.typed_labels[row]} is not a 32-bit integer. For regression, use -s 3",
+        )
+    classes, firsts, codes = np.unique(labels.astype(int), return_index=True, return_inverse=True)
+    order = np.array([1, 0]) if classes.tolist() == [-1, 1] else firsts.argsort()
+    factors = np.ones(len(classes))
+    for flag, values in arguments.flags:
+        if flag[0] == "w" and recipe.formulation == "c_svc":
+            chosen = classes == to_number(flag[1:], "w, as in -w1 5,")
+            if not 0 < (factor := to_number(values[0], flag)) < np.inf:
+                raise ValueError(f"-{flag} takes a weight above 0, not {values[0]}.")
+            if not chosen.any():
+                warn(f"class label {flag[1:]} specified in weight is not found")
+            factors[chosen] *= factor
+    return Examples(order.argsort()[codes], factors[codes], classes[order], factors[order])
+
+
+class _Job:
+    """Fits of one recipe to parts of one file."""
+
+    def __init__(self, recipe: Recipe, rows: Data, examples: Examples, quiet: bool) -> None:
+        self.recipe, self.rows, self.examples, self.quiet = recipe, rows, examples, quiet
+        self.trainer = Trainer(recipe, rows, Placement())
+
+    def model(self, kept: Array) -> Model:
+        examples = _part(self.examples, kept)
+        if examples.classes is not None and len(examples.classes) == 1:
+            warn("the training data has only one class, which the model will always predict.")
+            return _constant(self.recipe, self.rows, examples.classes)
+        fit = self.trainer.fit(self.recipe, examples)
+        if not self.quiet:
+            print(*_log(fit, self.recipe, examples), sep="\n")
+        if fit.warning:
+            warn(fit.warning)
+        return fit.model
+
+    def held_out_predictions(self, folds: int) -> Array:
+        """Deal the rows out to the folds, class by class, and predict each fold from the rest."""
+        targets = self.examples.targets
+        if len(targets) < 2:
+            raise ValueError("Cross-validation needs at least two rows.")
+        order, predictions = (
+            np.random.default_rng(0).permutation(len(targets)),
+            np.empty(len(targets)),
+        )
+        if self.examples.classes is not None:
+            order = order[targets[order].argsort(kind="stable")]
+        for fold in range(min(folds, len(targets))):
+            held, kept = order[fold::folds], np.ones(len(targets), bool)
+            kept[held] = False
+            predictions[held] = self.model(kept).predict(self.rows[held])
+        return predictions
+
+
+def _part(examples: Examples, kept: Array) -> Examples:
+    """Take the weight off the rows that are not kept, and drop any class that then has none."""
+    weights = examples.weights * kept
+    if examples.classes is None or examples.class_weights is None:
+        return replace(examples, weights=weights)
+    present = np.bincount(examples.targets, weights) > 0
+    codes = (present.cumsum() - 1)[examples.targets]
+    return Examples(codes, weights, examples.classes[present], examples.class_weights[present])
+
+
+def _constant(recipe: Recipe, rows: Data, classes: Array) -> Model:
+    support, sigmoids = np.empty(0, np.intp), np.empty((0, 2)) if recipe.probability else None
+    return Model(
+        recipe.formulation, recipe.kernel, rows.shape[1], rows[support], support,
+        np.empty((0, 0)), np.empty(0), np.zeros(1, int), classes, sigmoids, break_ties=False,
+    )  # fmt: skip
+
+
+def _log(fit: Fit, recipe: Recipe, examples: Examples) -> Iterator[str]:
+    form, factors = recipe.formulation, examples.class_weights
+    counts = np.bincount(examples.targets, examples.weights > 0) if factors is not None else None
+    pairs = [[0]] if factors is None else np.array(class_pairs(len(factors)))
+    for machine, intercept, pair in zip(fit.machines, fit.model.intercepts, pairs, strict=True):
+        sizes, objective = abs(machine.coefficients), machine.objective
+        bounds = examples.weights[machine.rows] * recipe.C * machine.scale
+        yield f"*\noptimization finished, #iter = {machine.n_iter}"
+        if form == "nu_svc":
+            objective += sizes.sum()  # LIBSVM leaves out the linear term of the C form.
+            yield f"C = {machine.scale:f}"
+        elif form == "nu_svr":
+            yield f"epsilon = {0 - machine.margin:f}"
+        elif form == "epsilon_svr":
+            yield f"nu = {(sizes / bounds).sum() / examples.weights.sum():f}"
+        elif factors is not None and counts is not None and not np.ptp(factors[pair]):
+            yield f"nu = {(sizes / bounds).sum() / counts[pair].sum():f}"
+        yield f"obj = {objective:f}, rho = {0 - intercept:f}"
+        yield f"nSV = {len(sizes)}, nBSV = {np.count_nonzero(sizes >= bounds * (1 - 1e-9))}"
+    if factors is not None:
+        yield f"Total nSV = {len(fit.model.support)}"
+
+
+def _print_scores(recipe: Recipe, predictions: Array, labels: Array) -> None:
+    if recipe.formulation.endswith("svr"):
+        error, correlation = statistics.regression_scores(predictions, labels)
+        print(f"Cross Validation Mean squared error = {error}")
+        print(f"Cross Validation Squared correlation coefficient = {correlation}")
+    else:
+        print(f"Cross Validation Accuracy = {100 * np.mean(predictions == labels):g}%")
