@@ -1,0 +1,123 @@
+"""Turn coded columns into the rows that a machine sees. This is all that a fold has to refit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.arrays import Array, Data
+
+MISSING, UNSEEN = -1, -2  # codes beside a category's own, which count from 0
+_MOST_DENSE_INDICATORS = 300
+_RARE = 0.1  # A sparse column is scaled as if at least this share of it were filled.
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """Gives the columns at `numbers`, imputed and scaled, then a column for each indicator."""
+
+    numbers: Array
+    fills: Array
+    centres: Array
+    scales: Array
+    indicators: Array
+    """Pairs of a column and a code. The output is 1 where the column holds that code."""
+
+    @classmethod
+    def learnt(cls, coded: Array, categorical: Array, scale: bool) -> "Encoding":
+        """Standardise the numbers, fill a blank with the mean, and mark where that happened."""
+        numbers = np.flatnonzero(~categorical)
+        values = coded[:, numbers]
+        blank = np.isnan(values)
+        counts = np.maximum(len(values) - blank.sum(axis=0), 1)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        fills = np.nansum(values, axis=0) / counts
+        # The deviation of a flag that is seldom set is tiny, and dividing by it would blow it up.
+        flags = ((values == low) | (values == high) | blank).all(axis=0)
+        spreads = np.where(flags, (high - low) / 2, _deviations(values - fills, counts))
+        indicators = [(column, MISSING) for column in numbers[blank.any(axis=0)]]
+        for column in np.flatnonzero(categorical):
+            codes = np.unique(_codes(coded[:, column], True))
+            indicators += [(column, code) for code in codes if code != UNSEEN]
+        return cls(
+            numbers,
+            fills,
+            fills if scale else np.zeros(len(numbers)),
+            np.where(spreads > 0, spreads, 1.0) if scale else np.ones(len(numbers)),
+            np.array(indicators, np.intp).reshape(-1, 2),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.numbers) + len(self.indicators)
+
+    def apply(self, coded: Array) -> Data:
+        values = coded[:, self.numbers]
+        values = (np.where(np.isnan(values), self.fills, values) - self.centres) / self.scales
+        rows, places = self._hits(coded)
+        if len(self.indicators) > _MOST_DENSE_INDICATORS:
+            shape = len(coded), len(self.indicators)
+            ones = sp.csr_matrix((np.ones(len(rows)), (rows, places)), shape)
+            return sp.hstack([sp.csr_matrix(values), ones], "csr")
+        result = np.zeros((len(coded), self.width))
+        result[:, : len(self.numbers)] = values
+        result[rows, len(self.numbers) + places] = 1
+        return result
+
+    def _hits(self, coded: Array) -> tuple[Array, Array]:
+        """Give the row and the indicator of every 1."""
+        if not len(self.indicators):
+            return np.empty(0, np.intp), np.empty(0, np.intp)
+        columns, slots = np.unique(self.indicators[:, 0], return_inverse=True)
+        codes = _codes(coded[:, columns], ~np.isin(columns, self.numbers))
+        size = max(codes.max(initial=0), self.indicators[:, 1].max()) + 1 - UNSEEN
+        lookup = np.full((len(columns), size), -1)
+        lookup[slots, self.indicators[:, 1] - UNSEEN] = np.arange(len(slots))
+        places = lookup[np.arange(len(columns)), codes - UNSEEN]
+        return np.nonzero(places >= 0)[0], places[places >= 0]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScaling:
+    """Divides the columns at `numbers` by `scales`. Nothing is subtracted, so zeros stay zeros.
+
+    The other columns never varied, and are emptied. With no `numbers` at all, nothing changes.
+    """
+
+    width: int
+    numbers: Array
+    scales: Array
+
+    @classmethod
+    def learnt(cls, data: Data, scale: bool) -> "SparseScaling":
+        rows, width = data.shape
+        # Very sparse rows within ±1 are flags or weighted words, which rescaling would only spoil.
+        if not scale or (data.nnz < _RARE * rows * width and abs(data.data).max(initial=0) <= 1):
+            return cls(width, np.empty(0, np.intp), np.empty(0))
+        numbers, slots, counts = np.unique(data.indices, return_inverse=True, return_counts=True)
+        means = np.bincount(slots, data.data) / rows
+        squares = np.bincount(slots, (data.data - means[slots]) ** 2) + (rows - counts) * means**2
+        spreads = np.sqrt(squares / np.minimum(rows, counts / _RARE))
+        varies = spreads > 1e-12 * abs(means)
+        return cls(width, numbers[varies].astype(np.intp), spreads[varies])
+
+    def apply(self, data: Data) -> Data:
+        if not len(self.numbers):
+            return data
+        slots = np.minimum(self.numbers.searchsorted(data.indices), len(self.numbers) - 1)
+        values = np.where(self.numbers[slots] == data.indices, data.data / self.scales[slots], 0)
+        result = sp.csr_matrix((values, data.indices.copy(), data.indptr.copy()), data.shape)
+        result.eliminate_zeros()
+        return result
+
+
+def _codes(values: Array, categorical: Array | bool) -> Array:
+    """Give a category's code, and for a number only whether it is missing."""
+    present = np.where(categorical, values, UNSEEN)
+    return np.where(np.isnan(values), MISSING, present).astype(np.intp)
+
+
+def _deviations(offsets: Array, counts: Array) -> Array:
+    """Give each column's root mean square, without squaring anything huge or tiny."""
+    largest = np.fmax(np.fmax.reduce(abs(offsets)), np.finfo(float).tiny)
+    return largest * np.sqrt(np.nansum((offsets / largest) ** 2, axis=0) / counts)

@@ -1,0 +1,171 @@
+"""Everything that comes before the final fit: read the columns, search, and score the winner."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+
+from widemargin.arrays import Array, Data, is_sparse, require_finite
+from widemargin.auto.columns import Column, coded, name_of, retyped, used
+from widemargin.auto.encoding import Encoding, SparseScaling
+from widemargin.auto.folds import dealt, sampled
+from widemargin.auto.preparation import as_frame, as_sparse, as_table
+from widemargin.auto.summary import Summary
+from widemargin.auto.survey import survey
+from widemargin.auto.targets import Target
+from widemargin.learners.metrics import Metric
+from widemargin.learners.tuned import Tuned
+from widemargin.learners.validation import Validation, cross_validate
+from widemargin.tables.names import listed
+
+_SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """The step of a pipeline that learns an encoding from one fold's training rows."""
+
+    def __init__(self, categorical: tuple[bool, ...], scale: bool) -> None:
+        self.categorical, self.scale = categorical, scale
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        self.encoding_ = (
+            SparseScaling.learnt(X, self.scale)
+            if is_sparse(X)
+            else Encoding.learnt(X, np.array(self.categorical), self.scale)
+        )
+        return self
+
+    def transform(self, X: Data) -> Data:
+        return self.encoding_.apply(X)
+
+
+class Study:
+    machine: Any
+    """Unfitted, with the chosen settings."""
+    rows: Data
+    """Coded, but not yet imputed, scaled or expanded."""
+
+    def __init__(self, auto: Any, X: Any, y: Any) -> None:
+        if not isinstance(auto.cv, Integral) or auto.cv < 0 or auto.cv == 1:
+            raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
+        self._auto, self._rng = auto, check_random_state(auto.random_state)
+        self.verbose = sys.stderr.isatty() if auto.verbose is None else auto.verbose
+        self.machine, free = auto._template()
+        self._read(as_table(X))
+        self.target: Target = auto._target(y, self.rows.shape[0])
+        self.encoder = Encoder(tuple(c.kind == "category" for c in used(self.columns)), auto.scale)
+        metric = Metric.of(self.target.metric, "classifier").name
+
+        search, searched = self._search(free) if self.target.trivial else (None, 0)
+        best = search.best_params_ if search else {}
+        settings = {name.removeprefix("machine__"): value for name, value in best.items()}
+        self.machine.set_params(**settings)
+        validation, baseline = self._validate() if auto.cv else (None, None)
+        counts = np.bincount(self.target.strata).tolist()
+        self.search, self.validation = search, validation
+        self.summary = Summary(
+            rows=self.rows.shape[0],
+            settings=settings,
+            candidates=len(search.trials_) if search else 0,
+            searched_rows=searched,
+            metric=metric,
+            folds=len(validation.scores) if validation else 0,
+            score=validation.mean if validation else None,
+            spread=validation.std if validation else None,
+            baseline=baseline,
+            class_counts=tuple(counts) if len(counts) > 1 else (),
+            target=None if getattr(y, "name", None) is None else name_of(y.name),
+        )
+
+    def _read(self, table: Any) -> None:
+        if (count := table.shape[0]) < _FEWEST_ROWS or not table.shape[1]:
+            raise ValueError(
+                f"The data has {count} sample(s) and {table.shape[1]} feature(s). "
+                f"It needs at least {_FEWEST_ROWS} rows and one column."
+            )
+        self.named = hasattr(table, "columns")
+        self.columns: tuple[Column, ...] = ()
+        drop, keep = _names(self._auto.drop), _names(self._auto.keep)
+        if is_sparse(table):
+            self.rows = as_sparse(table)
+            require_finite(self.rows)
+        else:
+            frame = retyped(as_frame(table), {})
+            self.columns = tuple(survey(frame, drop, keep))
+            self.rows = coded(frame, used(self.columns))
+        if unknown := sorted((drop | keep) - {column.name for column in self.columns}):
+            raise ValueError(f"Cannot drop or keep {listed(unknown)}: there is no such column.")
+
+    def _pipeline(self, **settings: Any) -> Pipeline:
+        # A cluster takes whole fits here, and a share of the rows only in the final fit.
+        machine = clone(self.machine).set_params(scheduler=None, verbose=False, **settings)
+        return Pipeline([("encode", self.encoder), ("machine", self.target.for_folds(machine))])
+
+    def _folds(self, rows: Array, count: int) -> list[tuple[Array, Array]]:
+        strata = self.target.strata[rows]
+        if self._auto.metric is not None and strata.max() == 1:
+            # Such metrics as roc_auc need both classes in each fold.
+            count = min(count, max(2, np.bincount(strata).min()))
+        return dealt(strata, count, self._rng)
+
+    def _search(self, free: list[str]) -> tuple[Tuned | None, int]:
+        auto, target = self._auto, self.target
+        rows = sampled(target.strata, auto.search_rows, 2 * _SEARCH_FOLDS, self._rng)
+        X, y = self.rows[rows], target.values[rows]
+        offered = self.machine.default_space(clone(self.encoder).fit_transform(X), y)
+        if not (space := {f"machine__{name}": offered[name] for name in free if name in offered}):
+            return None, 0
+        folds = [f for f in self._folds(rows, _SEARCH_FOLDS) if target.can_learn_from(rows[f[0]])]
+        # Calibrating more than doubles the work, so only a metric of probabilities gets it here.
+        plain = hasattr(self.machine, "probability") and not _needs_probabilities(auto.metric)
+        search = Tuned(
+            self._pipeline(**({"probability": False} if plain else {})), space, cv=folds,
+            metric=target.metric, budget=auto.budget, time_limit=self.machine.time_limit,
+            random_state=self._rng, scheduler=self.machine.scheduler, verbose=self.verbose,
+        )  # fmt: skip
+        return search.fit(X, y), len(rows)
+
+    def _validate(self) -> tuple[Validation, float | None]:
+        target, every = self.target, np.arange(self.rows.shape[0])
+        folds = self._folds(every, self._auto.cv)
+        # Holding out the only row of one of two classes leaves nothing to learn. Such a fold gets
+        # the trivial learner's results, and all rows here only to keep its place.
+        lame = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
+        splits = [(every if k in lame else train, test) for k, (train, test) in enumerate(folds)]
+        with _waiting(f"Scoring on {len(folds)} fresh folds") if self.verbose else nullcontext():
+            result: Any = cross_validate(
+                self._pipeline(), self.rows, target.values, cv=splits, metric=target.metric,
+                scheduler=self.machine.scheduler,
+            )  # fmt: skip
+        if target.trivial is None:
+            return result, None
+        trivial: Any = cross_validate(
+            target.trivial, every[:, None], target.values, cv=folds, metric=target.metric
+        )
+        for k in lame:
+            result.scores[k], test = trivial.scores[k], folds[k][1]
+            result.predictions[test] = trivial.predictions[test]
+        return replace(result, predictions=target.restored(result.predictions)), trivial.mean
+
+
+def _names(given: Any) -> set[str]:
+    return {name_of(name) for name in ([given] if np.isscalar(given) else given)}
+
+
+def _needs_probabilities(metric: Any) -> bool:
+    """A scorer names the method that it calls. A user's own might call any."""
+    scoring = Metric.of(metric, "classifier")
+    method = getattr(scoring.function, "_response_method", "predict_proba")
+    return scoring.asks_learner and method == "predict_proba"
+
+
+def _waiting(message: str) -> AbstractContextManager[Any]:
+    from rich.console import Console
+
+    return Console(stderr=True).status(message)
