@@ -12,6 +12,7 @@ MISSING = frozenset(
 NO_NUMBER = frozenset({"None", "none", "na", "NaT", "-", "--", "–", "—", "."})
 
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b")
+_TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
 _CURRENCY = "[$€£¥₹]"
 _AMOUNT = re.compile(
     rf"([+-]?){_CURRENCY}? ?([+-]?[\d.,][\d.,' ]*?)([eE][+-]?\d+)? ?(%?){_CURRENCY}?"
@@ -41,6 +42,14 @@ def tidy(cell: str) -> str:
     if cell.isascii():
         return cell.strip()
     return unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
+
+
+def plainly(word: str) -> str:
+    """Reduce a word so that "Yes", "yes." and "ＹＥＳ" are the same, though not "A" and "a"."""
+    if len(word) < 2:
+        return word
+    word = unicodedata.normalize("NFKC", word).casefold().translate(_TYPESET)
+    return " ".join(word.split()).removesuffix(".")
 
 
 def number(cell: str, mark: str) -> float:
@@ -75,10 +84,10 @@ def is_date(cell: str) -> bool:
     return bool(_PLAIN_DATE.fullmatch(cell) or YEAR_LAST.fullmatch(cell))
 
 
-def spelt(value: object) -> str:
+def spelt(value: object, mark: str = ".") -> str:
     """Spell a value from a workbook or a Parquet file as it would be typed."""
     if value is None or value != value:
         return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        return str(int(value))
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", mark)
     return str(value).replace("\0", "")

@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from widemargin.tables.names import listed
 from widemargin.tables.options import Kind, ReadOptions, TableError
 
 _ODD_SHARE = 0.05  # With more words than this among its numbers, a column is text.
+_SLIP_RATIO = 10
 _SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # Spreadsheets count days from here.
 _THREE_DIGITS = re.compile(r"[.,]\d{3}")
 
@@ -33,6 +35,28 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
     return codes, [cell.tidy(word) for word in words]
 
 
+def respellings(
+    codes: np.ndarray, words: list[str], levels: Collection[str] | None = None
+) -> dict[str, str]:
+    """Map a slip such as "male." to "Male": the known level, or a spelling ten times as common."""
+    if levels is not None:
+        known = set(levels)
+        meant = {cell.plainly(level): level for level in sorted(known)}
+        return {
+            w: meant[cell.plainly(w)] for w in words if w not in known and cell.plainly(w) in meant
+        }
+    counts = np.bincount(codes, minlength=len(words))
+    usual = {cell.plainly(words[at]): at for at in np.argsort(counts) if counts[at] >= _SLIP_RATIO}
+    pairs = (
+        (at, usual.get(cell.plainly(word), at)) for at, word in enumerate(words if usual else ())
+    )
+    return {
+        words[at]: words[to]
+        for at, to in pairs
+        if _SLIP_RATIO * counts[at] <= counts[to] and words[at] != words[to]
+    }
+
+
 def missing_words(options: ReadOptions) -> frozenset[str]:
     if options.missing is None:
         return cell.MISSING
@@ -46,6 +70,7 @@ class Typist:
     source: str
     options: ReadOptions
     delimiter: str | None
+    levels: Mapping[str, Collection[str]] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
     day_first: bool | None = None
 
@@ -62,39 +87,39 @@ class Typist:
         """Return the values, each column's kind, and what a user should know about them."""
         kinds = {name: forced.get(name) or self._likely(cells) for name, cells in columns.items()}
         numeric = {n: c for n, c in columns.items() if kinds[n] == "number" and isinstance(c, str)}
-        marks = self._marks(numeric, columns, lines)
+        marks = self._marks(numeric, lines)
         self._order_dates({n: c for n, c in columns.items() if kinds[n] == "date"}, lines)
-        values, notes = {}, []
-        if "," in marks.values():
-            notes.append("Numbers have decimal commas.")
+        notes = ["Numbers have decimal commas."] if "," in marks.values() else []
+        values = {}
         for name, cells in columns.items():
-            if kinds[name] == "text":
-                values[name] = self._text(cells)
-                continue
-            is_date = kinds[name] == "date"
-            read, odd = (
-                self._dates(cells) if is_date else self._numbers(cells, marks.get(name, "."))
-            )
-            values[name], good = read, read[~pd.isna(read)]
-            if len(odd):
-                words = words_of(cells)
+            if kinds[name] == "number":
+                values[name], odd = self._numbers(cells, marks.get(name, "."))
+            elif kinds[name] == "date":
+                values[name], odd = self._each(cells, self._dates)
+            if kinds[name] != "text":
+                words = words_of(cells) if len(odd) else []
                 strays = [cell.tidy(words[row]) for row in odd]
-                examples = list(dict.fromkeys(strays))[:3]
-                what = f"{listed(examples)} (line {listed(lines[odd].tolist())})"
-                if name not in forced and _outweigh(strays, good):
-                    kinds[name], values[name] = "text", self._text(cells)
-                elif name not in self.proven and len(odd) > max(len(good), 1):
-                    raise TableError(
-                        f"Column {name!r} of {self.source} should hold {kinds[name]}s, "
-                        f"but holds {what}."
-                    )
+                good = values[name][~pd.isna(values[name])]
+                if strays and name not in forced and _outweigh(strays, good):
+                    kinds[name] = "text"
                 else:
-                    notes.append(
-                        f"In {name!r}, took as missing what is not a {kinds[name]}: {what}."
-                    )
-            if len(good):
-                self.proven.add(name)
+                    notes += self._blanked(name, kinds[name], strays, lines[odd], len(good))
+            if kinds[name] == "text":
+                values[name], slips = self._text(cells, self.levels.get(name))
+                notes += [f"In {name!r}, took {a!r} for {b!r}." for a, b in [*slips.items()][:3]]
         return pd.DataFrame(values, index=pd.RangeIndex(len(lines)), copy=False), kinds, notes
+
+    def _blanked(
+        self, name: str, kind: Kind, strays: list[str], lines: np.ndarray, good: int
+    ) -> list[str]:
+        """Report the cells that could not be read, or refuse a column that has little else."""
+        examples = list(dict.fromkeys(strays))[:3]
+        what = f"{listed(examples)} (line {listed(lines.tolist())})"
+        if name not in self.proven and len(examples) > 1 and len(strays) > 2 * good:
+            raise TableError(f"Column {name!r} of {self.source} should hold {kind}s, not {what}.")
+        if good:
+            self.proven.add(name)
+        return [f"In {name!r}, took as missing what is not a {kind}: {what}."] if strays else []
 
     def _likely(self, cells: Cells) -> Kind:
         if not isinstance(cells, str):
@@ -110,14 +135,14 @@ class Typist:
             return "number"
         return "date" if 2 * sum(map(cell.is_date, filled)) >= len(filled) else "text"
 
-    def _text(self, cells: Cells) -> pd.Series:
+    def _text(self, cells: Cells, levels: Collection[str] | None) -> tuple[Any, dict[str, str]]:
         codes, words = distinct(cells)
-        values = np.array([np.nan if w in self.missing else w for w in words], dtype=object)
-        return pd.Series(values[codes], dtype=object, copy=False)
+        words = ["" if word in self.missing else word for word in words]
+        slips = respellings(codes, words, levels)
+        values = np.array([slips.get(word, word) or np.nan for word in words], dtype=object)
+        return pd.Series(values[codes], dtype=object, copy=False), slips
 
-    def _marks(
-        self, numeric: Mapping[str, str], columns: Mapping[str, Cells], lines: np.ndarray
-    ) -> dict[str, str]:
+    def _marks(self, numeric: Mapping[str, str], lines: np.ndarray) -> dict[str, str]:
         """Give each column the decimal mark that it shows, or else the one that the others do."""
         if self.options.decimal:
             return dict.fromkeys(numeric, self.options.decimal)
@@ -131,7 +156,8 @@ class Typist:
                 self.marks[name] = mark
         shown = set(self.marks.values())
         for name in marked.keys() - self.marks.keys():
-            if len(shown) == 1:
+            # In a workbook, 1.234 may be a stored number beside text that has decimal commas.
+            if len(shown) == 1 and (self.delimiter or shown == {"."} or "." not in marked[name]):
                 self.marks[name] = min(shown)
             elif self.delimiter == "," and "," in marked[name] and not shown:
                 self.marks[name] = "."  # Where commas part the fields, "1,234" is a thousand.
@@ -155,12 +181,12 @@ class Typist:
     def _numbers(self, cells: Cells, mark: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the values, and the rows that hold something else than a number or a blank."""
         values = self._plain_numbers(cells, mark)
-        odd = np.zeros(0, dtype=bool)
+        odd = np.zeros(0, dtype=np.intp)
         if values is None:
             values, odd = self._each(cells, lambda words: [self._number(w, mark) for w in words])
         infinite = np.flatnonzero(np.isinf(values))
         values[infinite] = np.nan
-        return values, np.union1d(np.flatnonzero(odd), infinite)
+        return values, np.union1d(odd, infinite)
 
     def _plain_numbers(self, cells: Cells, mark: str) -> np.ndarray | None:
         """Take the short way, ten times faster, where `float` reads every cell as we would."""
@@ -190,9 +216,8 @@ class Typist:
         codes, words = distinct(cells)
         words = ["" if word in self.blank else word for word in words]
         values = np.asarray(read(words))
-        return values[codes], (pd.isna(values) & np.array(list(map(bool, words)), dtype=bool))[
-            codes
-        ]
+        odd = pd.isna(values) & np.array(list(map(bool, words)), dtype=bool)
+        return values[codes], np.flatnonzero(odd[codes])
 
     def _order_dates(self, columns: Mapping[str, Cells], lines: np.ndarray) -> None:
         """Learn from a date such as 31/01/2024 how to read 01/02/2024."""
@@ -213,14 +238,10 @@ class Typist:
                 "in two ways. Say which with --dates day-first or --dates month-first."
             )
 
-    def _dates(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        def read(words: list[str]) -> np.ndarray:
-            plain = [self._year_first(word) for word in words]
-            dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
-            return dates.tz_localize(None).to_numpy("datetime64[us]")
-
-        values, odd = self._each(cells, read)
-        return values, np.flatnonzero(odd)
+    def _dates(self, words: list[str]) -> np.ndarray:
+        plain = [self._year_first(word) for word in words]
+        dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+        return dates.tz_localize(None).to_numpy("datetime64[us]")
 
     def _year_first(self, word: str) -> str:
         if date := cell.YEAR_LAST.fullmatch(word):
@@ -242,6 +263,8 @@ def _spread_sample(cells: str) -> list[str]:
 
 def _outweigh(strays: list[str], good: np.ndarray) -> bool:
     """Tell whether the words among a column's numbers are values too, as in 2, 4, more."""
-    if len(strays) > max(_ODD_SHARE * len(good), len(good) >= 4):
-        return True
-    return len(set(strays)) < len(strays) and len(np.unique(good)) <= 10
+    strays = [word for word in strays if word.lower().lstrip("+-") not in ("inf", "infinity")]
+    many = len(strays) > max(_ODD_SHARE * len(good), len(good) >= 4)
+    if len(np.unique(good)) <= 10:
+        return many or len(set(strays)) < len(strays)
+    return many and len(set(strays)) > 3  # Fewer are ways to say "unknown".

@@ -62,9 +62,9 @@ def contents(source: Source, options: ReadOptions, expected: Collection[str] = (
     first = 1 + sum(1 for _ in islice(lines, max(options.skip_lines or 0, 0)))
     head = list(islice(lines, _SAMPLE_ROWS))
     delimiter = _given_delimiter(options, head) or choose_delimiter(
-        {each: list(_filled(_split(head, each, first, source))) for each in DELIMITERS}
+        {each: list(_filled(_split(head, each, first))) for each in DELIMITERS}
     )
-    rows = _split(chain(head, lines), delimiter, first, source)
+    rows = _split(chain(head, lines), delimiter, first)
     how = f"{source.encoding} text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
     found = _laid_out(rows, source, options, expected, how)
     found.delimiter = delimiter
@@ -91,7 +91,7 @@ def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
     return delimiter
 
 
-def _split(lines: Iterable[str], delimiter: str, number: int, source: Source) -> Iterator[Row]:
+def _split(lines: Iterable[str], delimiter: str, number: int) -> Iterator[Row]:
     record: list[str] = []
 
     def noted() -> Iterator[str]:
@@ -112,10 +112,8 @@ def _split(lines: Iterable[str], delimiter: str, number: int, source: Source) ->
             for line in record:
                 try:
                     fields = next(csv.reader([line], reader.dialect, strict=False))
-                except csv.Error as error:
-                    if delimiter in line[: csv.field_size_limit()] or len(line.split()) < 2:
-                        raise TableError(f"Line {number} of {source.name}: {error}.") from None
-                    fields = [line]
+                except csv.Error:  # A field is longer than the csv module allows.
+                    fields = line.split(delimiter)
                 yield number, fields
                 number += 1
             record.clear()
@@ -161,9 +159,9 @@ def _batches(rows: Iterator[Row], layout: Layout) -> Iterator[Batch]:
             else:
                 lines.append(line)
                 kept.append(fields)
-        if not following and len(kept) > 1 and _totals(kept):
-            kept.pop()
-            left_out.append(LeftOut(lines.pop(), "is a row of totals"))
+        if not following and (at := _totals(kept)):
+            del kept[at]
+            left_out.append(LeftOut(lines.pop(at), "is a row of totals"))
         columns = ["\0".join(cells) + "\0" for cells in zip(*kept, strict=True)]
         yield Batch(np.array(lines, dtype=np.int64), [*columns] or [""] * width, left_out)
         batch = following
@@ -176,9 +174,16 @@ def _fitted(fields: list[str], layout: Layout) -> bool:
     return len(fields) == layout.width
 
 
-def _totals(rows: list[list[str]]) -> bool:
-    at, label = next((at, tidy(cell)) for at, cell in enumerate(rows[-1]) if tidy(cell))
-    return bool(_TOTAL.fullmatch(label)) and all(tidy(row[at]) != label for row in rows[:-1])
+def _totals(rows: list[list[str]]) -> int | None:
+    """Find a row of totals at the foot of a table, where only notes may follow it."""
+    for at in range(len(rows) - 1, 0, -1):
+        cells = [(column, tidy(cell)) for column, cell in enumerate(rows[at]) if tidy(cell)]
+        column, label = cells[0]
+        if _TOTAL.fullmatch(label) and all(tidy(row[column]) != label for row in rows[:at]):
+            return at
+        if len(cells) > 1:
+            break
+    return None
 
 
 def _sheet(source: Source, options: ReadOptions) -> tuple[str, Iterator[Row]]:
@@ -190,16 +195,18 @@ def _sheet(source: Source, options: ReadOptions) -> tuple[str, Iterator[Row]]:
         names = book.sheet_names
         if options.sheet is not None:
             names = [find(options.sheet, names, source.name, "sheet")]
-        sheets = sorted(map(book.get_sheet_by_name, names), key=lambda s: -s.height * s.width)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise TableError(f"{source.name} could not be read as a workbook ({error}).") from None
+    sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     # Notes are narrow or short beside the data. Two real tables are the user's to choose from.
     tables = [s.name for s in sheets if s.width > 1 and 5 * s.height > max(sheets[0].height, 10)]
     if len(tables) > 1:
         raise TableError(f"{source.name} has tables on {listed(tables)}. Choose with --sheet.")
     cells = sheets[0].to_python(skip_empty_area=True)
     top = sheets[0].start[0] if sheets[0].start else 0
-    rows = ((line, list(map(spelt, row))) for line, row in enumerate(cells, top + 1))
+    mark = options.decimal or "."
+    rows = ((line, [spelt(v, mark) for v in row]) for line, row in enumerate(cells, top + 1))
     return sheets[0].name, (row for row in rows if row[0] > (options.skip_lines or 0))
 
 

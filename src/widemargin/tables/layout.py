@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from widemargin.tables.cells import MISSING, NO_NUMBER, is_date, is_number, number, tidy
 from widemargin.tables.names import match
@@ -14,7 +14,7 @@ Row = tuple[int, list[str]]  # A line number and the fields that start on that l
 
 # The likelier that a character is part of a value, the later it comes.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_WIDEST_SAMPLE = 64  # This many columns say enough about a row.
+_WIDEST = 64  # This many columns say enough about a row.
 
 
 @dataclass(frozen=True)
@@ -26,26 +26,22 @@ class Layout:
 
 
 def choose_delimiter(splits: Mapping[str, Sequence[Row]]) -> str:
-    """Take the delimiter that cuts the most lines into the same number of fields."""
+    """Take the delimiter that cuts the most lines alike, and then the one that frees numbers."""
 
-    def merit(delimiter: str) -> float:
+    def merit(delimiter: str) -> tuple[float, int]:
         rows = [fields for _, fields in splits[delimiter]]
         widths = Counter(len(fields) for fields in rows if len(fields) > 1)
         if not widths:
-            return 0
+            return 0, 0
         width, count = widths.most_common(1)[0]
-        if delimiter == " ":  # Words have spaces between them too, but seldom bare numbers.
-            last = next(fields for fields in reversed(rows) if len(fields) == width)
-            if count < 0.7 * len(rows) or not any(map(is_number, last)):
-                return 0
-            return 0.5 * count / len(rows)
-        return count / len(rows)
+        last = next(fields for fields in reversed(rows) if len(fields) == width)
+        share, numbers = count / len(rows), sum(is_number(tidy(cell)) for cell in last[:_WIDEST])
+        if delimiter == " ":  # Words have spaces between them too, but seldom so evenly.
+            share = share / 2 if share > 0.7 and (numbers or (width > 2 and count > 9)) else 0
+        return share, numbers
 
-    merits = {delimiter: merit(delimiter) for delimiter in splits}
-    best = max(merits.values())
-    if best < 0.2:
-        return ","  # One column.
-    return next(delimiter for delimiter in merits if merits[delimiter] >= 0.9 * best)
+    best = max(splits, key=merit)
+    return best if merit(best)[0] >= 0.2 else ","  # Otherwise there is one column.
 
 
 def choose_layout(
@@ -55,34 +51,37 @@ def choose_layout(
     rows = [(line, [tidy(cell) for cell in fields]) for line, fields in sample]
     widths = Counter(len(fields) for _, fields in rows)
     width = max(widths, key=lambda width: (width > 1, widths[width], width))
-    full = [row for row in rows if len(row[1]) == width]
     if options.skip_lines is not None and options.header is not None:
         line, fields = rows[0]
         return Layout(fields, len(fields), line) if options.header else Layout(None, width, line)
 
+    full = [row for row in rows if len(row[1]) == width]
     columns = _Columns([fields for _, fields in full])
-    first = next((row for row in full if columns.holds_data(row[1])), None)
+    first = next((row for row in _past_details(full, columns) if columns.hold(row[1])), None)
     above = [row for row in rows if first is None or row[0] < first[0]]
-    if options.header is False:
-        start = rows[0] if options.skip_lines is not None else first or full[0]
-        return Layout(None, width, start[0])
-    header = _named(rows, expected) or _fullest(above, width, any_data=first is not None)
-    if header is None:
-        line, fields = first or full[0]
-        if not (options.header or columns.heads(fields, line, source)):
-            # A broken first row is a row to report, and not a title.
-            broken = [at for at, cells in above if sum(map(is_number, cells)) > 1]
-            return Layout(None, width, min([line, *broken]))
-        header = line, fields
-    line, fields = header
-    if len(fields) == width - 1 and len(full) > 2 and widths[width - 1] == 1:
-        # Either every row ends with a delimiter, or R has put row names before it.
-        if not any(cells[-1] for _, cells in full):
-            fields = [*fields, ""]
-        elif len({cells[0] for _, cells in full}) == len(full):
-            fields = ["", *fields]
-    below = [at for at, cells in above if at > line and columns.holds_units(cells)]
-    return Layout(fields, len(fields), line, below[0] if first and len(below) == 1 else None)
+    header = None
+    if options.header is not False:
+        header = _named(rows, expected) or _fullest(above if first else above[:10], width)
+        if header is None and not options.header and first:
+            columns.check_data(first, source)
+    if header is None and not options.header:
+        # A broken first row is a row to report, and not a title.
+        broken = [line for line, fields in above if sum(map(is_number, fields)) > 1]
+        return Layout(None, width, min([(first if first and width > 2 else full[0])[0], *broken]))
+    line, fields = header or first or full[0]
+    units = [at for at, cells in above if at > line and columns.are_measured_in(cells)]
+    fields = _aligned(fields, [cells for _, cells in full], alone=widths[len(fields)] == 1)
+    return Layout(fields, len(fields), line, units[0] if first and len(units) == 1 else None)
+
+
+def _past_details(rows: Sequence[Row], columns: "_Columns") -> Sequence[Row]:
+    """Skip export details such as "Rows, 344", which would pass for data, down to a header."""
+    for at, (line, fields) in enumerate(rows[:20]):
+        if all(fields) and columns.are_measured_in(fields):
+            after_gap = at and line > rows[at - 1][0] + 1
+            if after_gap or not any(all(cells) for _, cells in rows[:at]):
+                return rows[at:]
+    return rows
 
 
 def _named(rows: Sequence[Row], expected: Collection[str]) -> Row | None:
@@ -93,29 +92,43 @@ def _named(rows: Sequence[Row], expected: Collection[str]) -> Row | None:
     return None
 
 
-def _fullest(above: Sequence[Row], width: int, any_data: bool) -> Row | None:
+def _fullest(above: Sequence[Row], width: int) -> Row | None:
     """Tell the header from the titles, group names and units around it: it has the most names."""
-    best, most = None, 0
-    for at, (line, fields) in enumerate(above):
-        names = len(set(fields) - {""})
-        after_gap = at > 0 and line > above[at - 1][0] + 1 and (any_data or at < 10)
-        if 2 * names >= width and (len(fields) > 1 or width == 1):
-            # Export details such as "Created by, Finance" stand apart from the table.
-            if names > most or (names == most and after_gap and width <= 2):
-                best, most = (line, fields), names
-            if not any_data and names == width > 2:
-                break
-    return best
+
+    def merit(at: int) -> tuple[bool, int, int]:
+        line, fields = above[at]
+        after_gap = at and line > above[at - 1][0] + 1
+        return len(fields) == width, len(set(fields) - {""}), at if after_gap else 0
+
+    def could_name(fields: list[str]) -> bool:
+        if len(fields) != width and (len(fields) == 1 or any(map(is_number, fields))):
+            return False  # A title, or a broken row.
+        return 2 * sum(map(bool, fields)) >= width
+
+    candidates = [at for at, (_, fields) in enumerate(above) if could_name(fields)]
+    return above[max(candidates, key=merit)] if candidates else None
+
+
+def _aligned(header: list[str], rows: Sequence[list[str]], alone: bool) -> list[str]:
+    """Mend a header that is one field off, in the ways that programs write one."""
+    if len(header) == len(rows[0]) + 1 and header[0] == "#":  # NumPy's savetxt
+        return header[1:]
+    if len(header) == len(rows[0]) - 1 and alone:
+        if not any(fields[-1] for fields in rows):  # a delimiter at the end of each row
+            return [*header, ""]
+        if len({fields[0] for fields in rows}) == len(rows) > 9:  # R's row names
+            return ["", *header]
+    return header
 
 
 class _Columns:
     """What the lower rows of a sample hold, against which the upper ones are judged."""
 
     def __init__(self, rows: Sequence[list[str]]) -> None:
-        self.width = len(rows[0])
+        self.rows, self.width = rows, len(rows[0])
         self.numeric: list[int] = []
         self.words: dict[int, Counter[str]] = {}
-        for at in {*range(min(self.width, _WIDEST_SAMPLE)), self.width - 1}:
+        for at in sorted({*range(min(self.width, _WIDEST)), self.width - 1}):
             cells = [row[at] for row in rows if _filled(row[at])]
             lower = cells[len(cells) // 2 :][-20:]
             if lower and sum(map(_measured, lower)) >= 0.8 * len(lower):
@@ -123,39 +136,49 @@ class _Columns:
             else:
                 self.words[at] = Counter(cells)
 
-    def _repeats(self, row: list[str]) -> int:
-        """Count the cells that come again lower down. A header may come again once or twice."""
-        return sum(seen[row[at]] > 2 for at, seen in self.words.items())
-
-    def holds_data(self, row: list[str]) -> bool:
+    def hold(self, row: list[str]) -> bool:
+        """Tell whether a row is data."""
         cells = [row[at] for at in self.numeric if _filled(row[at])]
         numbers, repeats = sum(map(_measured, cells)), self._repeats(row)
-        if 2 * sum(map(bool, row)) < self.width and not repeats and numbers < 2:
+        words = len(cells) - numbers
+        if repeats:
+            return numbers + repeats >= words
+        if 2 * sum(map(bool, row)) < self.width and numbers < 2:
             return False  # A title, padded to the table's width.
-        if numbers < len(cells):
-            return repeats > 0 and numbers + repeats >= len(cells) - numbers
-        return numbers + repeats > 0 or any(row[at] in MISSING - {""} for at in self.numeric)
+        if self._counts(row) and len(self.rows) > 9 and sum(map(self._counts, self.rows[:50])) < 2:
+            return False
+        if cells:
+            return numbers >= 3 * words
+        return any(row[at] in MISSING - {""} for at in self.numeric)
 
-    def holds_units(self, row: list[str]) -> bool:
+    def are_measured_in(self, row: list[str]) -> bool:
+        """Tell whether a row has words, or dashes, over all the numbers."""
         if len(row) != self.width or self._repeats(row):
             return False
-        cells = [row[at] for at in self.numeric if _filled(row[at])]
+        cells = [row[at] for at in self.numeric if row[at] not in MISSING]
         return bool(cells) and not any(map(_measured, cells))
 
-    def heads(self, row: list[str], line: int, source: str) -> bool:
-        """Tell whether a row that could be data is a header of numbers, such as 0, 1, 2, class."""
-        if self._repeats(row):
-            return False
-        counting = [row[at] for at in sorted(self.numeric)][:_WIDEST_SAMPLE]
-        if len(counting) > 3 and counting[:-1] == [str(at) for at in range(len(counting) - 1)]:
-            return True
-        for at, seen in self.words.items():
-            if seen[row[at]] == 1 and seen.total() >= 20 and sorted(seen.values())[1] > 2:
+    def check_data(self, row: Row, source: str) -> None:
+        """Refuse to guess about a first row such as "450, 720, class"."""
+        line, fields = row
+        for at, seen in () if self._repeats(fields) else self.words.items():
+            if seen[fields[at]] == 1 and seen.total() >= 20 and sorted(seen.values())[1] > 2:
                 raise TableError(
                     f"Line {line} of {source} could be a header or a row: it holds numbers, but "
-                    f"{row[at]!r} is in no other row. Say which with --header or --no-header."
+                    f"{fields[at]!r} is in no other row. Say which with --header or --no-header."
                 )
-        return False
+
+    def _repeats(self, row: list[str]) -> int:
+        """Count the cells that come again lower down. A header may come again once."""
+        return sum(seen[row[at]] > 2 for at, seen in self.words.items())
+
+    def _counts(self, row: list[str]) -> bool:
+        """Tell whether a row's numbers rise or fall as names do: 0, 1, 2, years or wavelengths."""
+        values = [v for at in self.numeric if not math.isnan(v := number(row[at], "."))]
+        steps = [after - before for before, after in pairwise(values)]
+        if len(steps) < 2 or not (min(steps) > 0 or max(steps) < 0):
+            return False
+        return len(steps) > 8 or set(steps) == {1} or (len(steps) > 2 and len(set(steps)) == 1)
 
 
 def _filled(cell: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,6 +47,7 @@ def read_chunks(
     *,
     trained_on: Sequence[str] = (),
     target: str | None = None,
+    levels: Mapping[str, Collection[str]] | None = None,
     chunk_cells: int = CHUNK_CELLS,
 ) -> Iterator[Table | LibsvmData]:
     """Read the columns in `kinds`, as those kinds and under those names, a chunk at a time.
@@ -55,7 +56,8 @@ def read_chunks(
     all of them were left out, and its `account` holds only what no earlier chunk said.
 
     A file without a header is matched by position with `trained_on`, the names of all the columns
-    of the training table. It may lack the `target`, unless that is in `kinds`.
+    of the training table. It may lack the `target`, unless that is in `kinds`. With a text column's
+    known `levels`, a cell that differs from one only as "male." does from "Male" is read as it.
     """
     options = options or ReadOptions()
     with opened(location, options) as source:
@@ -63,7 +65,9 @@ def read_chunks(
             yield _sparse(source)
             return
         found = contents(source, options, expected=list(kinds))
-        typist = Typist(source.name, options, found.delimiter)
+        # A row must read the same whatever rows are beside it, so only known levels mend a slip.
+        known = {name: (levels or {}).get(name, ()) for name in kinds}
+        typist = Typist(source.name, options, found.delimiter, known)
         places: dict[str, int] = {}
         said: set[str] = set()
         for chunk in _chunks(found, chunk_cells):

@@ -17,8 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
-
 from widemargin.tables.names import listed
 from widemargin.tables.options import Format, ReadOptions, TableError
 
@@ -31,8 +29,14 @@ _UNPACKERS: dict[bytes, Any] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
-_ARFF = re.compile(r"^\s*@relation\b", re.IGNORECASE | re.MULTILINE)
-_LIBSVM_ROW = re.compile(r"^[ \t]*(?:[^\s,;]+|[\d,]+)[ \t]+(?:qid:\d+[ \t]+)?\d+:[-+.\w]+(?!\S)")
+_BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
+# Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "big5", "gb18030"),
+    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
+]
+_ARFF = re.compile(r"\s*@relation\s", re.IGNORECASE)
+_LIBSVM_ROW = re.compile(r"\s*[-+.,\deE]+\s+(qid:\d+\s+)?\d+:[-+.\w]+(?!\S)")
 
 
 @dataclass
@@ -126,15 +130,22 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
 
 
 def _encoding(stream: IO[bytes]) -> str | None:
-    # Plain ASCII says nothing about the encoding, so the sample is the first part that is not.
+    # ASCII says nothing about the encoding, so the sample is the first part that is something else.
     blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
-    sample = next((block for block in blocks if not block.isascii()), None) or _head(stream)
-    return chardet.detect(sample, prefer_superset=not sample.isascii())["encoding"]
+    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
+    if sample is None:
+        return "ASCII"
+    if b"\0" not in sample:  # chardet expects prose, which has few numbers and few repeats.
+        sample = b" ".join(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(sample))))
+    import chardet  # Loading it takes longer than reading a small file.
+
+    return chardet.detect(sample, prefer_superset=True, include_encodings=_ENCODINGS)["encoding"]
 
 
 def _text_format(start: str) -> Format:
-    if _ARFF.search(start):
+    lines = start.splitlines()
+    if any(map(_ARFF.match, lines)):
         return "arff"
     # A LIBSVM row whose features are all zero is a label alone.
-    rows = [row for line in start.splitlines() if len((row := line.partition("#")[0]).split()) > 1]
+    rows = [row for line in lines if len((row := line.partition("#")[0]).split()) > 1]
     return "libsvm" if rows and _LIBSVM_ROW.match(rows[0]) else "csv"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.tables.columns import distinct
+from widemargin.tables.columns import distinct, respellings
 from widemargin.tables.formats import Cells, LeftOut
 from widemargin.tables.names import find
 from widemargin.tables.options import Kind
@@ -36,8 +36,10 @@ class Table:
         return find(column, self.names, self.source)
 
     def labels(self, name: str) -> np.ndarray:
-        """Return a column as it was typed, less its padding, with None for no value."""
+        """Return a column as it was typed, less padding and rare slips, with None for no value."""
         codes, words = distinct(self.cells[name])
+        slips = respellings(codes, ["" if word in self.missing else word for word in words])
+        words = [slips.get(word, word) for word in words]
         others = set(words) - self.missing
         # Among codes such as EU and APAC, NA is one more code.
         coded = all(word.isupper() for word in others) and any(
