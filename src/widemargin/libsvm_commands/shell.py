@@ -4,6 +4,8 @@ No argument parser reads its flags: only the first letter counts, `-w-1 5` carri
 not help, and the flags end at the first file name.
 """
 
+import atexit
+import gc
 import math
 import os
 import sys
@@ -87,7 +89,9 @@ def warn(message: str) -> None:
 
 def run(command: Callable[[Sequence[str]], None], words: Sequence[str] | None, usage: str) -> int:
     """Run a command, and give its exit status."""
-    words = sys.argv[1:] if words is None else words
+    if words is None:
+        words = sys.argv[1:]
+        atexit.register(gc.freeze)  # Collecting Numba's objects on the way out takes 0.2 s.
     if "--help" in words:
         print(usage)
         return 0
