@@ -14,8 +14,8 @@ from widemargin.kernels import is_built_in
 from widemargin.learners.batch import Batch, Fold, Outcome
 from widemargin.matrix.binding import Placement
 from widemargin.training.examples import checked_weights
-from widemargin.training.fit import Fit
-from widemargin.training.series import Job, run
+from widemargin.training.family import Job, Result
+from widemargin.training.series import run
 
 if TYPE_CHECKING:
     from widemargin.estimators.machine import SupportVectorMachine
@@ -59,21 +59,21 @@ class _Clerk:
         self._kinds[kind] = learner
         examples = partial(self._examples, kind, fold)
 
-        def adopt(fit: Fit) -> "SupportVectorMachine":
+        def adopt(result: Result) -> "SupportVectorMachine":
             fitted = copy.copy(learner)
             fitted.__dict__ |= columns
-            return fitted._adopt_fit(fit, examples(), data)
+            return fitted._adopt_fit(result.make_fit(), examples(), data)
 
-        def finish(result: tuple[Fit, Any] | Exception) -> None:
+        def finish(result: Result | Exception) -> None:
             if isinstance(result, Exception):
                 return self._batch.deliver(index, result)
-            fit, predictions = result
             try:
-                if fit.warning:
-                    warnings.warn(fit.warning, ConvergenceWarning, stacklevel=1)
-            except ConvergenceWarning as error:
+                if result.warning:
+                    warnings.warn(result.warning, ConvergenceWarning, stacklevel=1)
+            except ConvergenceWarning as error:  # The user's filters made it an error.
                 return self._batch.deliver(index, error)
-            outcome = Outcome(predictions, partial(adopt, fit), partial(fold.rows, fold.test))
+            test_rows = partial(fold.rows, fold.test)
+            outcome = Outcome(result.predictions, partial(adopt, result), test_rows)
             return self._batch.deliver(index, outcome)
 
         recipe = learner._recipe(data, self._weights(fold))

@@ -1,66 +1,141 @@
-"""Many fits on the same data, which share kernel values and start from each other's solutions."""
+"""Run many fits side by side, each starting from a like one's solution.
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+Within a family each fold is a chain, along which C rises. On large data, the first chain's first
+solution starts the others. This is settled beforehand, so threads cannot change a result.
+"""
+
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, Data
-from widemargin.kernels import is_built_in
+from widemargin.arrays import count_rows
+from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Product, Scaled, Sum
 from widemargin.matrix.binding import Placement
+from widemargin.runtime.threads import Team, single_threaded_blas
 from widemargin.training.examples import Examples
+from widemargin.training.family import Family, Job, Result, families
+from widemargin.training.fit import Fit
 from widemargin.training.recipe import Recipe
-from widemargin.training.trainer import Trainer
 from widemargin.watch import Watch
+
+_WAVE_BYTES = 2**27  # Families are bound until they hold this much, and are then run together.
+_LARGE = 5000  # rows: with fewer, checking another fold's solution costs as much as it saves
+_LOOSEST_TOL = 0.01  # relative to the targets, for a fit's start to leave no mark on its end
+
+Start = tuple[Fit, Examples] | None
 
 
 @dataclass(eq=False)
-class Job:
-    """One fit. Rows that are held out have no weight in its examples."""
-
-    recipe: Recipe
-    data: Data
-    examples: Callable[[], Examples]
-    fold: Hashable
-    held_out: Array
-    finish: Callable[[Any], None]
+class _Step:
+    family: Family
+    job: Job
+    depth: int  # along its chain
+    start: Future[Start] | None = None
+    end: Future[Start] | None = None
 
 
 def run(jobs: Sequence[Job], placement: Placement, watch: Watch) -> None:
-    team = placement.team()
-    groups: dict[Any, list[Job]] = {}
-    for job in jobs:
-        kernel = job.recipe.kernel
-        groups.setdefault((id(job.data), kernel if is_built_in(kernel) else id(kernel)), []).append(
-            job
-        )
-    for group in groups.values():
-        try:
-            trainer = Trainer(group[0].recipe, group[0].data, placement, team)
-        except Exception as error:
-            for job in group:
-                job.finish(error)
-            continue
-        chains: dict[Any, list[Job]] = {}
-        for job in group:
-            chains.setdefault(job.fold, []).append(job)
+    """Finish each job, until the watch expires. Half of the memory is shared, half the solvers'."""
+    team, memory = placement.team(), min(job.recipe.memory for job in jobs) * 2**20
+    # A device or a cluster is kept busy by one fit.
+    runners = team if placement.device == "cpu" and placement.scheduler is None else Team(1)
+    cache_size = memory / 2**21 / min(runners.size, len(jobs))
+    wave: list[Family] = []
 
-        def follow(chain: list[Job], trainer: Trainer = trainer) -> None:
-            fit = None
-            for job in sorted(chain, key=lambda job: job.recipe.C):
+    def run_wave() -> None:
+        steps = sorted((step for one in wave for step in _steps(one)), key=lambda step: step.depth)
+        wave.clear()
+        # The leaders go first, so that no thread sits waiting for one that it could be helping.
+        leaders, others = [s for s in steps if s.depth < 0], [s for s in steps if s.depth >= 0]
+        for some in (leaders, others):
+            runners.map(lambda step: _take(step, cache_size, watch), some)
+
+    try:
+        with single_threaded_blas():
+            for family in families(jobs, placement, team, memory / 4):
+                wave.append(family)
+                if sum(one.bytes for one in wave) > min(_WAVE_BYTES, memory / 4):
+                    run_wave()
                 if watch.expired():
                     return
-                try:
-                    fit = trainer.fit(job.recipe, job.examples(), None, fit)
-                    outputs = trainer.matrix.exact.apply(
-                        job.held_out, fit.model.support, fit.model.weights
-                    )
-                    outputs = outputs.reshape(len(job.held_out), len(fit.machines)).T
-                    outputs += np.array([[machine.intercept] for machine in fit.machines])
-                    result: Any = fit, fit.model.decide(outputs) if len(job.held_out) else None
-                except Exception as error:
-                    result = error
-                job.finish(result)
+            run_wave()
+    except BaseException:
+        watch.cancelled = True
+        raise
 
-        team.map(follow, list(chains.values()))
+
+def _steps(family: Family) -> list[_Step]:
+    steps: list[_Step] = []
+    latest: dict[Hashable, _Step] = {}
+    for job in sorted(family.jobs, key=lambda j: (j.recipe.C, -j.recipe.nu, -j.recipe.epsilon)):
+        before = latest.get(job.fold)
+        step = latest[job.fold] = _Step(family, job, max(before.depth, 0) + 1 if before else 0)
+        if before is None and steps and len(job.held_out) and count_rows(job.data) >= _LARGE:
+            before, steps[0].depth = steps[0], -1
+        if before is not None:
+            step.start = before.end = before.end or Future()
+        steps.append(step)
+    return steps
+
+
+def _take(step: _Step, cache_size: float, watch: Watch) -> None:
+    job, trainer, end = step.job, step.family.trainer, step.end
+    left: Start = None
+    result: Result | Exception
+    try:
+        # Dropping the links frees each solution once it has served.
+        start, step.start, step.end = step.start.result() if step.start else None, None, None
+        if watch.expired():
+            return
+        recipe, examples = replace(job.recipe, cache_size=cache_size), job.examples()
+        guess = start[0] if start and _may_start(recipe, examples, start[1]) else None
+        fit = trainer.fit(recipe, examples, _Relay(watch), guess)
+        if (
+            fit.unfinished and guess and not watch.expired()
+        ):  # It would still bear its start's mark.
+            fit = trainer.fit(recipe, examples, _Relay(watch))
+        if fit.unfinished and watch.expired():
+            return
+        left, result = (fit, examples), step.family.result(job, fit)
+    except Exception as error:
+        result = error
+    finally:
+        if end is not None:
+            end.set_result(left)
+    job.finish(result)
+
+
+def _may_start(recipe: Recipe, examples: Examples, earlier: Examples) -> bool:
+    """Tell whether a fit ends in the same place from any start, and this one is worth having."""
+    spread = examples.targets.std() if recipe.formulation.endswith("svr") else 1.0
+    return bool(
+        recipe.solver in ("auto", "smo")
+        and recipe.max_iter < 0
+        and recipe.tol <= _LOOSEST_TOL * spread
+        and _is_convex(recipe.kernel)
+        and (earlier is examples or np.array_equal(earlier.targets, examples.targets))
+    )
+
+
+def _is_convex(kernel: Any) -> bool:
+    if isinstance(kernel, Sum | Product):
+        return _is_convex(kernel.left) and _is_convex(kernel.right)
+    if isinstance(kernel, Scaled):
+        return _is_convex(kernel.kernel)
+    if type(kernel) is Polynomial:
+        return kernel.coef0 >= 0
+    return type(kernel) in (RBF, Laplacian, Linear)
+
+
+class _Relay(Watch):
+    """Obeys the batch's watch. A fit that fails cancels only this one."""
+
+    def __init__(self, parent: Watch) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def expired(self) -> bool:
+        return super().expired() or self._parent.expired()

@@ -1,0 +1,143 @@
+"""The fits that have one kernel and one data set, and the kernel values that they share."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, count_rows, is_sparse, take_rows
+from widemargin.kernels import RBF, gamma_of, is_built_in
+from widemargin.matrix.binding import Placement
+from widemargin.matrix.protocol import COSTLY, KernelMatrix
+from widemargin.matrix.stored import shared
+from widemargin.runtime.threads import Team
+from widemargin.training.examples import Examples
+from widemargin.training.fit import Fit
+from widemargin.training.gram import Distances
+from widemargin.training.recipe import Recipe
+from widemargin.training.trainer import Trainer
+
+_LARGEST_GRAM = 5000  # rows: beyond this, computing only the rows that matter is quicker
+_FEWEST_FOR_GRAM = 3  # fits
+_DOUBT = 32  # A float32 output within this many typical errors of zero is recomputed.
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One fit. Jobs of the same `fold` have the same examples, in which held-out rows weigh 0."""
+
+    recipe: Recipe
+    data: Data
+    examples: Callable[[], Examples]
+    fold: Hashable
+    held_out: Array
+    finish: Callable[["Result | Exception"], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    make_fit: Callable[[], Fit]
+    predictions: Array | None
+    warning: str | None
+
+
+class Family:
+    def __init__(self, jobs: list[Job], placement: Placement, team: Team) -> None:
+        self.jobs, self._data = jobs, jobs[0].data
+        self.trainer = Trainer(jobs[0].recipe, self._data, placement, team)
+        self.bytes = 8 * (
+            self._data.nnz if is_sparse(self._data) else getattr(self._data, "size", 0)
+        )
+
+    def keep_rows(self, budget: float) -> None:
+        """Keep each costly kernel row that any fit asks for, while there is room."""
+        source, count = self.trainer.matrix, count_rows(self._data)
+        self.trainer.matrix = shared(source, np.arange(count), budget)
+        if self.trainer.matrix is not source:
+            self.bytes += min(budget, count**2 * np.dtype(source.dtype).itemsize)
+
+    def keep_all(self, gram: KernelMatrix) -> None:
+        # Copying wide support vectors takes as long as a fit, so `result` leaves it until asked.
+        self.trainer.matrix, self.trainer.data = gram, np.empty((len(self._data), 0))
+        self.bytes = 8 * len(self._data) ** 2
+
+    def result(self, job: Job, fit: Fit) -> Result:
+        data, lean = self._data, self.trainer.data is not self._data
+
+        def make_fit() -> Fit:
+            if not lean:
+                return fit
+            vectors = take_rows(data, fit.model.support)
+            return replace(fit, model=replace(fit.model, n_features=data.shape[1], vectors=vectors))
+
+        predictions = self._predict(fit, job.held_out) if len(job.held_out) else None
+        return Result(make_fit, predictions, fit.warning)
+
+    def _predict(self, fit: Fit, rows: Array) -> Array:
+        """Predict rows of the training data, as the fit's own model would."""
+        model, matrix = fit.model, self.trainer.matrix
+        # The model's own intercepts are for data that has not been centred.
+        intercepts = np.array([[machine.intercept] for machine in fit.machines])
+
+        def outputs(matrix: KernelMatrix, rows: Array) -> Array:
+            if not len(model.support):
+                return np.repeat(intercepts, len(rows), axis=1)
+            sums = matrix.apply(rows, model.support, model.weights)
+            return sums.reshape(len(rows), -1).T + intercepts
+
+        doubt = _DOUBT * matrix.rounding * np.sqrt(np.square(model.coefficients).sum())
+        if model.classes is None or model.sigmoids is not None or not doubt < 0.5:
+            return model.decide(outputs(matrix.exact, rows))
+        values = outputs(matrix, rows)
+        if len(unsure := np.flatnonzero(abs(values).min(axis=0) <= doubt)):
+            values[:, unsure] = outputs(matrix.exact, rows[unsure])
+        return model.decide(values)
+
+
+def families(
+    jobs: Sequence[Job], placement: Placement, team: Team, budget: float
+) -> Iterator[Family]:
+    """Bind one kernel after another, each with at most `budget` bytes of stored values."""
+    grouped: dict[int, dict[Any, list[Job]]] = {}
+    for job in jobs:
+        kernel = job.recipe.kernel
+        key = kernel if is_built_in(kernel) else id(kernel)
+        grouped.setdefault(id(job.data), {}).setdefault(key, []).append(job)
+    local = placement.device == "cpu" and placement.scheduler is None
+    for kernels in grouped.values():
+        distances, fits = None, sum(map(len, kernels.values()))
+        for kernel, members in kernels.items():
+            data, gram = members[0].data, None
+            try:
+                family = Family(members, placement, team)
+                if local and fits >= _FEWEST_FOR_GRAM and _suits_gram(family, budget):
+                    distances = distances or Distances(data, _by_class(members), team)
+                    gram = distances.gram(gamma_of(kernel, data.shape[1]))
+                if gram is not None:
+                    family.keep_all(gram)
+                elif local and len(members) > 1:
+                    family.keep_rows(budget)
+            except Exception as error:
+                for job in members:
+                    job.finish(error)
+            else:
+                yield family
+
+
+def _suits_gram(family: Family, budget: float) -> bool:
+    data, kernel = family.jobs[0].data, family.jobs[0].recipe.kernel
+    return (
+        type(kernel) is RBF
+        and isinstance(data, np.ndarray)
+        and family.trainer.matrix.cost > COSTLY
+        and len(data) <= _LARGEST_GRAM
+        and 16 * len(data) ** 2 <= budget
+    )
+
+
+def _by_class(jobs: list[Job]) -> Array:
+    try:
+        return np.argsort(jobs[0].examples().targets, kind="stable")
+    except ValueError:  # That job will report it.
+        return np.arange(len(jobs[0].data))
