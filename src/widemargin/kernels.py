@@ -7,6 +7,7 @@ protocols, so they run on CuPy arrays too.
 import ast
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +18,10 @@ from widemargin.arrays import Array, Data, densified, is_sparse
 
 __all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "parse"]
 
+# Every kernel that can be built has a description that `parse` accepts.
+_MOST_TERMS, _LONGEST_DESCRIPTION = 128, 16_000
+_MOST_CANCELLATION = 1000  # roundings that the quick form of a squared distance may lose
+
 
 class Kernel(ABC):
     """Subclass this and define `evaluate` to get a kernel that composes with the others."""
@@ -26,25 +31,41 @@ class Kernel(ABC):
         """Give the len(a) x len(b) matrix of kernel values."""
 
     def __call__(self, a: Data, b: Data) -> Array:
-        return self.evaluate(a, b)
+        # A plain array, since on a list or a sparse matrix + and * would mean something else.
+        return _floats(densified(self.evaluate(a, b)))
 
-    def __add__(self, other: "Kernel") -> "Kernel":
-        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+    def __add__(self, other: Any) -> "Kernel":
+        return Sum(self, _as_kernel(other)) if callable(other) else NotImplemented
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
-        if isinstance(other, Kernel):
-            return Product(self, other)
-        return Scaled(other, self) if isinstance(other, Real) else NotImplemented
+    def __radd__(self, other: Any) -> "Kernel":
+        return self if other == 0 else self.__add__(other)  # `sum` starts from 0.
 
-    def __rmul__(self, factor: float) -> "Kernel":
-        return self * factor
+    def __mul__(self, other: Any) -> "Kernel":
+        if callable(other):
+            return Product(self, _as_kernel(other))
+        return Scaled(float(other), self) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True)
+class Function(Kernel):
+    """A plain function, as a term in a sum or a product."""
+
+    function: Callable[[Data, Data], Array]
+
+    def evaluate(self, a: Data, b: Data) -> Array:
+        return self.function(a, b)
 
 
 class Named(Kernel):
     """A built-in kernel on numbers, described by its name and fields."""
 
     def __call__(self, a: Data, b: Data) -> Array:
-        return self.evaluate(_floats(a), _floats(b))
+        a, b = _floats(a), _floats(b)
+        if a.shape[1] != b.shape[1]:
+            raise ValueError(f"Cannot compare rows of {a.shape[1]} and {b.shape[1]} columns.")
+        return self.evaluate(a, b)
 
     def __post_init__(self: Any) -> None:
         for field in fields(self):
@@ -60,6 +81,10 @@ class Named(Kernel):
 @dataclass(frozen=True)
 class Linear(Named):
     """a · b"""
+
+    def __init_subclass__(cls) -> None:
+        # A linear model is kept as a weight vector, so it would never call the new formula.
+        raise TypeError("Linear cannot be subclassed. Subclass Kernel instead.")
 
     def evaluate(self, a: Data, b: Data) -> Array:
         return _dots(a, b)
@@ -103,14 +128,19 @@ class RBF(Named):
         object.__setattr__(self, "gamma", _checked("gamma", gamma))
 
     def evaluate(self, a: Data, b: Data) -> Array:
+        gamma, p, q = gamma_of(self, a.shape[1]), a, b
+        # ‖a‖² − 2a·b + ‖b‖² is one matrix product, but loses digits far from the origin.
         if not (is_sparse(a) or is_sparse(b)) and len(b):
-            a, b = a - b[0], b - b[0]  # The expansion below would lose digits to an offset.
-        values = _dots(a, b)
+            p, q = a - b[0], b - b[0]
+        down, across = _squared_norms(p), _squared_norms(q)
+        if (gamma * across > _MOST_CANCELLATION).any():
+            return np.exp(-gamma * _distances(a, b, 2))
+        values = _dots(p, q)
         values *= -2
-        values += _squared_norms(a)[:, None]
-        values += _squared_norms(b)
+        values += down[:, None]
+        values += across
         np.maximum(values, 0, out=values)
-        values *= -gamma_of(self, a.shape[1])
+        values *= -gamma
         return np.exp(values, out=values)
 
 
@@ -121,16 +151,19 @@ class Laplacian(Named):
     gamma: float | None = None
 
     def evaluate(self, a: Data, b: Data) -> Array:
-        a, b = densified(a), densified(b)
-        distances: Any = sum(abs(p[:, None] - q) for p, q in zip(a.T, b.T, strict=True))
-        return np.exp(-gamma_of(self, a.shape[1]) * distances)
+        return np.exp(-gamma_of(self, a.shape[1]) * _distances(a, b, 1))
 
 
 @dataclass(frozen=True)
-class Sum(Kernel):
+class Pair(Kernel):
     left: Kernel
     right: Kernel
 
+    def __post_init__(self) -> None:
+        _terms(self)
+
+
+class Sum(Pair):
     def evaluate(self, a: Data, b: Data) -> Array:
         return self.left(a, b) + self.right(a, b)
 
@@ -138,11 +171,7 @@ class Sum(Kernel):
         return f"{self.left} + {_grouped(self.right, Sum)}"
 
 
-@dataclass(frozen=True)
-class Product(Kernel):
-    left: Kernel
-    right: Kernel
-
+class Product(Pair):
     def evaluate(self, a: Data, b: Data) -> Array:
         return self.left(a, b) * self.right(a, b)
 
@@ -157,6 +186,7 @@ class Scaled(Kernel):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "factor", _checked("factor", self.factor))
+        _terms(self)
 
     def evaluate(self, a: Data, b: Data) -> Array:
         return self.factor * self.kernel(a, b)
@@ -181,7 +211,6 @@ NAMED: dict[str, Any] = {
     "sigmoid": Sigmoid,
     "laplacian": Laplacian,
 }
-_LONGEST_DESCRIPTION = 1000
 
 
 def parse(description: str) -> Kernel:
@@ -195,7 +224,14 @@ def parse(description: str) -> Kernel:
         kernel = _build(ast.parse(description.strip(), mode="eval").body)
         if not isinstance(kernel, Kernel):
             raise ValueError("it is a number")
-    except (SyntaxError, TypeError, ValueError, RecursionError, OverflowError) as error:
+    except (
+        SyntaxError,
+        TypeError,
+        ValueError,
+        RecursionError,
+        OverflowError,
+        MemoryError,
+    ) as error:
         reason = error.msg if isinstance(error, SyntaxError) else error
         raise ValueError(f"Cannot read the kernel {description[:80]!r}: {reason}") from None
     return kernel
@@ -203,7 +239,7 @@ def parse(description: str) -> Kernel:
 
 def is_built_in(kernel: object) -> bool:
     """Tell whether a kernel is made only of the kernels here, so that `parse` can rebuild it."""
-    if isinstance(kernel, Sum | Product):
+    if isinstance(kernel, Pair):
         return is_built_in(kernel.left) and is_built_in(kernel.right)
     if isinstance(kernel, Scaled):
         return is_built_in(kernel.kernel)
@@ -238,6 +274,23 @@ def _named(name: str) -> Any:
     return NAMED[name.lower()]
 
 
+def _as_kernel(term: Any) -> Kernel:
+    if isinstance(term, type):
+        raise TypeError(f"{term.__name__} is a class. Write {term.__name__}() for a kernel.")
+    return term if isinstance(term, Kernel) else Function(term)
+
+
+def _terms(kernel: Kernel) -> int:
+    """Count the kernels and factors in a composition, and refuse too many."""
+    if isinstance(kernel, Pair):
+        count = _terms(kernel.left) + _terms(kernel.right)
+    else:
+        count = 1 + (_terms(kernel.kernel) if isinstance(kernel, Scaled) else 0)
+    if count > _MOST_TERMS:
+        raise ValueError(f"A kernel is made of at most {_MOST_TERMS} kernels and factors.")
+    return count
+
+
 def _grouped(kernel: Kernel, *looser: type) -> str:
     return f"({kernel})" if isinstance(kernel, looser) else str(kernel)
 
@@ -257,17 +310,29 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _floats(data: Data) -> Data:
-    if not (is_sparse(data) or hasattr(data, "__cuda_array_interface__")):
+    if is_sparse(data):
+        data = data.tocsr()
+    elif not hasattr(data, "__cuda_array_interface__"):
         data = np.asarray(data)
     if data.ndim != 2:
-        raise ValueError(
-            f"A kernel takes two matrices of rows, not an array of shape {data.shape}."
-        )
-    return data if data.dtype.kind == "f" else data.astype(np.float64)
+        raise ValueError(f"A kernel takes and gives matrices, not an array of shape {data.shape}.")
+    return data if data.dtype in (np.float32, np.float64) else data.astype(np.float64)
 
 
 def _dots(a: Data, b: Data) -> Array:
     return densified(a @ b.T)
+
+
+def _distances(a: Data, b: Data, power: int) -> Array:
+    """Give Σ |a − b| ^ power, a column at a time."""
+    if is_sparse(a) and is_sparse(b):
+        used = np.unique(np.concatenate([a.indices, b.indices]))
+        a, b = a[:, used], b[:, used]
+    a, b = densified(a), densified(b)
+    total = np.zeros_like(a, np.result_type(a, b), shape=(len(a), len(b)))
+    for p, q in zip(a.T, b.T, strict=True):
+        total += abs(p[:, None] - q) ** power
+    return total
 
 
 def _squared_norms(rows: Data) -> Array:
