@@ -166,9 +166,9 @@ class Model:
         return float(np.sqrt((self.weights * self.weights).sum(axis=0).max()))
 
     def _by_chunks(self, data: Data, answer: Callable[["Model", Data], Array]) -> Array:
-        if self.first_index is not None and data.shape[1] != self.n_features:
+        if self.first_index is not None and not data.shape[1] == self.n_features < _CHUNK:
             model, data = self._matched(data)
-            return model._by_chunks(data, answer)
+            return replace(model, first_index=None)._by_chunks(data, answer)
         count, matrix = count_rows(data), self._matrix
         width = data.nnz / count if is_sparse(data) else self.n_features
         size = 128 * max(1, _CHUNK // max(width, len(self.intercepts)) // 128)
@@ -184,14 +184,19 @@ class Model:
             raise
 
     def _matched(self, data: Data) -> tuple["Model", Data]:
-        """Pad the narrower side. A column that no vector has still adds to a distance."""
+        """Give both sides the same columns. One that no vector has still adds to a distance."""
         width, precomputed = data.shape[1], isinstance(self.kernel, Precomputed)
-        if width > self.n_features:
-            vectors = self.vectors if precomputed else padded(self.vectors, width)
-            return replace(self, n_features=width, vectors=vectors), data
-        if precomputed or not is_sparse(data):
+        if width < self.n_features and (precomputed or not is_sparse(data)):
             raise ValueError(f"X has {width} features, but the model uses {self.n_features}.")
-        return self, padded(data, self.n_features)
+        if precomputed:
+            return self, data
+        vectors = self.vectors
+        if is_sparse(data):
+            indices = used_indices(vectors := sp.csr_array(vectors), data)
+            vectors, data = compacted(vectors, indices), compacted(data, indices)
+        else:
+            vectors = padded(vectors, width)
+        return replace(self, n_features=data.shape[1], vectors=vectors), data
 
     def _outputs(self, data: Data) -> Array:
         if self._matrix is not None:
@@ -262,6 +267,18 @@ def padded(rows: Data, width: int) -> Data:
     if is_sparse(rows):
         return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
     return np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
+
+
+def used_indices(*tables: Data) -> Array:
+    """List the columns that hold anything, or else just one. A huge index then costs nothing."""
+    stored = np.concatenate([rows.indices for rows in tables])
+    return np.unique(stored) if len(stored) else np.ones(1, stored.dtype)
+
+
+def compacted(rows: Data, indices: Array) -> Data:
+    """Keep only the columns at `indices`, which are sorted and include every stored one."""
+    columns = indices.searchsorted(rows.indices).astype(rows.indices.dtype)
+    return sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(indices)))
 
 
 def _pair_number(first: Array, second: Array, classes: int) -> Array:

@@ -76,6 +76,12 @@ def test_model_and_data_agree_on_indices(vector, row, distance):
     assert model.predict(rows) == pytest.approx([np.exp(-distance)])
 
 
+def test_a_huge_index_costs_nothing():
+    model = read_model(BELL.replace(b"2:1", b"2:1 2000000000:1"), "m")
+    rows = read_libsvm(b"0 2:1\n0 2000000000:3", "d").rows_from(1, model.n_features)
+    assert model.predict(rows) == pytest.approx(np.exp([-1, -5]))
+
+
 def test_the_width_survives_an_empty_last_column():
     model = SVC().fit(np.column_stack([X, np.zeros(len(X))]), Y).model_
     assert read_model(write_model(model), "m").n_features == 4

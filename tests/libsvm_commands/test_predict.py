@@ -71,7 +71,7 @@ def test_a_long_label_keeps_its_digits(ours):
         ("m two out", "a LIBSVM model does not have"),
         ("two m m", "cannot be the output"),
         ("dense m out", "Wrong input format at line 2"),
-        ("two k out", "the model needs index"),
+        ("two k out", "4 features, but the model uses"),
     ],
 )
 def test_mistakes_exit_with_1_and_keep_the_old_output(ours, line, message):

@@ -60,7 +60,8 @@ class LibsvmData:
         """
         rows = padded(self.rows, max(self.rows.shape[1], first_index + width))
         below = rows[:, :first_index]
-        return sp.hstack([rows[:, first_index:], *[below] * (below.nnz > 0)], "csr")
+        rows = rows[:, first_index:]
+        return sp.hstack([rows, below], "csr") if below.nnz else rows
 
     def fault(self, row: int, complaint: str) -> LineError:
         return LineError(self.name, int(self.lines[row]), complaint)
@@ -123,22 +124,10 @@ def format_rows(leading: Array, rows: Data, value_format: str = "%r") -> bytes:
     return text.encode().replace(b".0 ", b" ")
 
 
-def compacted(rows: Data, indices: Array) -> Data:
-    """Keep only the columns at `indices`, which are sorted and include every stored one."""
-    columns = indices.searchsorted(rows.indices).astype(rows.indices.dtype)
-    return sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(indices)))
-
-
 def expanded(rows: Data, indices: Array) -> Data:
-    """Undo `compacted`: put column j at `indices[j]`."""
+    """Undo `model.compacted`: put column j at `indices[j]`."""
     shape = rows.shape[0], int(indices.max(initial=0)) + 1
     return sp.csr_array((rows.data, indices[rows.indices], rows.indptr), shape)
-
-
-def used_indices(*tables: Data) -> Array:
-    """List the columns that hold anything, or else just one. A huge index then costs nothing."""
-    stored = np.concatenate([rows.indices for rows in tables])
-    return np.unique(stored) if len(stored) else np.ones(1, stored.dtype)
 
 
 def _word(text: bytes, offset: int) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
-from widemargin.libsvm.data import LineError, as_utf8, compacted, expanded, used_indices
+from widemargin.libsvm.data import LineError, as_utf8, expanded
 from widemargin.libsvm.scaling import Scaling
 from widemargin.libsvm.scanner import LARGEST_INDEX
+from widemargin.model import compacted, used_indices
 
 Span = tuple[float, float]
 

@@ -8,8 +8,6 @@ import numpy as np
 
 from widemargin.arrays import Array, Data
 from widemargin.files.atomic import replacing
-from widemargin.kernels import Precomputed
-from widemargin.libsvm.data import LibsvmData, compacted, used_indices
 from widemargin.libsvm.models import read_indexed_model
 from widemargin.libsvm_commands import statistics
 from widemargin.libsvm_commands.shell import Arguments, check_output, read_data, run
@@ -34,11 +32,11 @@ def _predict(words: Sequence[str]) -> None:
     if probability and not _has_probabilities(model):
         raise ValueError(f"{model_path} has no probability estimates. Train it with -b 1.")
     data = read_data(source)
-    aligned, rows = _aligned(model, data)
+    rows = data.rows[:, 1:] if model.first_index else data.rows
     if probability and model.laplace_scale is None:
-        header, table = _with_probabilities(aligned, rows)
+        header, table = _with_probabilities(model, rows)
     else:
-        header, table = "", replace(aligned, sigmoids=None).predict(rows)[:, None]
+        header, table = "", replace(model, sigmoids=None).predict(rows)[:, None]
     line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
     with replacing(target) as stream:
         stream.write((header + line * len(table) % tuple(table.ravel().tolist())).encode())
@@ -50,20 +48,6 @@ def _has_probabilities(model: Model) -> bool:
     return any(
         part is not None for part in (model.sigmoids, model.laplace_scale, model.density_marks)
     )
-
-
-def _aligned(model: Model, data: LibsvmData) -> tuple[Model, Data]:
-    """Give the model and the rows the same columns."""
-    if isinstance(model.kernel, Precomputed):
-        if (width := data.rows.shape[1] - 1) < model.n_features:
-            raise ValueError(
-                f"{data.name} has kernel values up to index {width}, "
-                f"but the model needs index {model.n_features}."
-            )
-        return model, data.rows[:, 1 : model.n_features + 1]
-    indices = used_indices(model.vectors, data.rows)
-    model = replace(model, vectors=compacted(model.vectors, indices), n_features=len(indices))
-    return model, compacted(data.rows, indices)
 
 
 def _with_probabilities(model: Model, rows: Data) -> tuple[str, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from widemargin.arrays import Array, Data
 from widemargin.files.atomic import replacing
 from widemargin.kernels import Precomputed
-from widemargin.libsvm.data import LibsvmData, compacted, used_indices
+from widemargin.libsvm.data import LibsvmData
 from widemargin.libsvm.models import (
     FORMULATIONS,
     KERNELS,
@@ -28,7 +28,7 @@ from widemargin.libsvm_commands.shell import (
     warn,
 )
 from widemargin.matrix.binding import Placement
-from widemargin.model import CLASSIFIERS, Model
+from widemargin.model import CLASSIFIERS, Model, compacted, used_indices
 from widemargin.multiclass import class_pairs
 from widemargin.training.calibration import FOLDS
 from widemargin.training.examples import Examples
