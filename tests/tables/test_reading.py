@@ -19,6 +19,7 @@ from widemargin.tables.reading import read_chunks, read_table
 
 HEADER = ["city", "day", "amount", "units", "label"]
 KINDS = {"city": "text", "day": "date", "amount": "number", "units": "number", "label": "text"}
+WORDS = {"city": object, "label": object}
 
 
 def clean():
@@ -97,7 +98,7 @@ def read(file):
 
 
 def assert_clean(frame):
-    pd.testing.assert_frame_equal(frame, clean(), check_dtype=False, check_exact=True)
+    pd.testing.assert_frame_equal(frame.astype(WORDS), clean(), check_dtype=False, check_exact=True)
 
 
 SAVED = {
@@ -336,7 +337,10 @@ def test_stored_whole_numbers_are_labels_without_a_point(read):
 def test_sparse_arff_and_its_declared_categories(read):
     head = "@relation r\n@attribute a numeric\n@attribute 'b c' {1,2}\n@attribute d string\n@data\n"
     table = read(head + "{0 2.5, 2 'it\\'s, so'}\n{1 2, 2 ?}\n")
-    assert table.frame.fillna("").to_numpy().tolist() == [[2.5, "1", "it's, so"], [0, "2", ""]]
+    assert table.frame.astype(object).fillna("").to_numpy().tolist() == [
+        [2.5, "1", "it's, so"],
+        [0, "2", ""],
+    ]
 
 
 @pytest.mark.parametrize("pack", [bytes, lzma.compress])
@@ -360,7 +364,9 @@ def test_a_column_is_found_by_name_or_position(read):
 def test_chunks_have_the_names_and_kinds_of_training(file):
     path = file("Extra,ZIP,Day,Body Mass\n01/02/2024,007,45292,\n")
     (chunk,) = read_chunks(path, {"body_mass": "number", "zip": "text", "day": "date"})
-    assert chunk.frame.fillna(-1).to_numpy().tolist() == [[-1, "007", pd.Timestamp("2024-01-01")]]
+    assert chunk.frame.astype(object).fillna(-1).to_numpy().tolist() == [
+        [-1, "007", pd.Timestamp("2024-01-01")]
+    ]
 
 
 def test_chunks_name_what_is_missing_or_of_the_wrong_kind(file):

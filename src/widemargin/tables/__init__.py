@@ -10,7 +10,7 @@ Import from the modules: `options`, `names` and `writing` load no heavy library.
 To train, read the whole file ("-" is standard input):
 
     table = read_table("penguins.csv", ReadOptions(delimiter=";"))
-    table.frame                   # float64, datetime64 and text columns; missing is NaN or NaT
+    table.frame                   # float64, datetime64 or category; missing is NaN or NaT
     table.kinds                   # {name: "number" | "date" | "text"}
     table.lines                   # each row's line in the file
     table.left_out                # [LeftOut(line, reason)], the rows that are not in the frame

@@ -140,7 +140,8 @@ class Typist:
         words = ["" if word in self.missing else word for word in words]
         slips = respellings(codes, words, levels)
         values = np.array([slips.get(word, word) or np.nan for word in words], dtype=object)
-        return pd.Series(values[codes], dtype=object, copy=False), slips
+        places, categories = pd.factorize(values)
+        return pd.Categorical.from_codes(places[codes], pd.Index(categories, dtype=object)), slips
 
     def _marks(self, numeric: Mapping[str, str], lines: np.ndarray) -> dict[str, str]:
         """Give each column the decimal mark that it shows, or else the one that the others do."""
@@ -223,14 +224,15 @@ class Typist:
         """Learn from a date such as 31/01/2024 how to read 01/02/2024."""
         unsettled = None
         for name, cells in columns.items() if self.day_first is None else ():
-            for line, word in zip(lines, words_of(cells), strict=True):
+            words = words_of(cells)
+            for word in dict.fromkeys(words):
                 if date := cell.YEAR_LAST.fullmatch(word.strip()):
                     first, second = int(date[1]), int(date[3])
                     if (first > 12) != (second > 12):
                         self.day_first = first > 12
                         return
                     if first != second and date[2] != ".":  # With dots, the day is first.
-                        unsettled = unsettled or (word, line, name)
+                        unsettled = unsettled or (word, lines[words.index(word)], name)
         if unsettled:
             word, line, name = unsettled
             raise TableError(

@@ -1,6 +1,7 @@
 """Turn each kind of file into the same thing: batches of columns, with a line for each row."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -72,11 +73,14 @@ def contents(source: Source, options: ReadOptions, expected: Collection[str] = (
 
 
 def _lines(source: Source) -> Iterator[str]:
-    with source.text() as text:
-        while line := text.readline(_LONGEST_LINE):
-            if len(line) == _LONGEST_LINE:
-                raise TableError(f"{source.name} has a line of over {len(line):,} characters.")
-            yield line.replace("\0", "")
+    def blocks() -> Iterator[list[str]]:
+        with source.text() as text:
+            while block := text.read(1 << 16):
+                if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
+                    raise TableError(f"{source.name} has a line of over {len(rest):,} characters.")
+                yield io.StringIO((block + rest).replace("\0", "")).readlines()
+
+    return chain.from_iterable(blocks())
 
 
 def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
@@ -93,11 +97,13 @@ def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
 
 def _split(lines: Iterable[str], delimiter: str, number: int) -> Iterator[Row]:
     record: list[str] = []
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
 
     def noted() -> Iterator[str]:
         for line in lines:
-            record.append(line.replace("\t", " ").strip() if delimiter == " " else line)
-            yield record[-1]
+            record.append(line)
+            yield line
 
     reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
@@ -120,7 +126,7 @@ def _split(lines: Iterable[str], delimiter: str, number: int) -> Iterator[Row]:
 
 
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(tidy, row[1])))
+    return (row for row in rows if any(map(str.strip, row[1])))
 
 
 def _laid_out(
@@ -177,7 +183,7 @@ def _fitted(fields: list[str], layout: Layout) -> bool:
 def _totals(rows: list[list[str]]) -> int | None:
     """Find a row of totals at the foot of a table, where only notes may follow it."""
     for at in range(len(rows) - 1, 0, -1):
-        cells = [(column, tidy(cell)) for column, cell in enumerate(rows[at]) if tidy(cell)]
+        cells = [(column, tidy(cell)) for column, cell in enumerate(rows[at]) if cell.strip()]
         column, label = cells[0]
         if _TOTAL.fullmatch(label) and all(tidy(row[column]) != label for row in rows[:at]):
             return at
