@@ -1,21 +1,15 @@
-"""What each column of a table is, and how its cells become numbers."""
+"""What each column of a table is."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
-from widemargin.arrays import Array
-from widemargin.auto.encoding import UNSEEN
-from widemargin.tables.cells import MISSING, tidy
-from widemargin.tables.names import listed
-from widemargin.tables.options import ReadOptions
+from widemargin.tables.cells import tidy
 
 Kind = Literal["number", "date", "category"]
-_DTYPES = {"number": "iufb", "date": "M"}
 
 
 @dataclass(frozen=True)
@@ -34,86 +28,16 @@ def used(columns: Sequence[Column]) -> list[Column]:
     return [column for column in columns if column.set_aside is None]
 
 
-def coded(frame: Any, columns: Sequence[Column]) -> Array:
-    """Give a DataFrame's columns, found by name, as floats. A missing cell is NaN.
-
-    A date becomes days since 1970, and a category its place among the levels, or `UNSEEN`.
-    """
-    places = {name_of(name): place for place, name in enumerate(frame.columns)}
-    if absent := [column.name for column in columns if column.name not in places]:
-        raise ValueError(f"The data lacks columns that the model needs: {listed(absent)}.")
-    require_distinct(frame, {column.name for column in columns})
-    frame = frame.iloc[:, [places[column.name] for column in columns]]
-    frame = retyped(frame, {column.name: column.kind for column in columns})
-    plain = np.array([column.kind == "number" for column in columns])
-    result = np.empty(frame.shape)
-    result[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
-    for place in np.flatnonzero(~plain).tolist():
-        result[:, place] = _codes(frame.iloc[:, place], columns[place])
-    if len(endless := np.argwhere(np.isinf(result))):
-        row, place = endless[0]
-        raise ValueError(
-            f"The column {columns[place].name!r} holds infinity, first at {frame.index[row]}. "
-            "Replace it with a number, or leave the cell blank."
-        )
-    return result
-
-
-def retyped(frame: Any, kinds: Mapping[str, Kind]) -> Any:
-    """Read text, such as numbers with "?" among them, as it would be read from a file.
-
-    A column that is named in `kinds` becomes that kind. The dtype `category` is left as it is.
-    """
-    texts = {}
-    for place, (label, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
-        kind = kinds.get(name := name_of(label))
-        text = dtype.kind in "OUS" and dtype.name != "category"
-        if text if kind is None else dtype.kind not in _DTYPES.get(kind, dtype.kind):
-            texts[name] = place
-    if not texts:
-        return frame
-    from widemargin.tables.columns import Typist  # It loads pandas, which sparse rows never need.
-
-    cells = {name: _spelt(frame.iloc[:, place]) for name, place in texts.items()}
-    forced: Any = kinds
-    typed, _, notes = Typist("X", ReadOptions(), ",").typed(cells, np.arange(len(frame)), forced)
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    frame = frame.copy(deep=False)
-    for name, place in texts.items():
-        frame.isetitem(place, typed[name].to_numpy())
-    return frame
-
-
-def require_distinct(frame: Any, names: set[str] | None = None) -> None:
-    known, counts = np.unique([name_of(name) for name in frame.columns], return_counts=True)
-    if repeated := [name for name in known[counts > 1].tolist() if names is None or name in names]:
-        raise ValueError(f"More than one column has the name {listed(repeated)}.")
-
-
 def name_of(label: object) -> str:
     return str(label).strip()
+
+
+def names_of(labels: Any) -> set[str]:
+    """Accept one column's label, or several."""
+    return {name_of(label) for label in ([labels] if np.isscalar(labels) else labels)}
 
 
 def level_of(cell: object) -> str:
     """Spell a category, so that 1 and 1.0 are the same one: a blank turns integers into floats."""
     whole = isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0
     return str(int(cell)) if whole else tidy(str(cell))  # type: ignore[call-overload]
-
-
-def _spelt(cells: Any) -> str:
-    """Give cells in the table reader's form, each ended by a zero byte."""
-    slots, values = cells.factorize()
-    words = [*(level_of(value).replace("\0", "") + "\0" for value in values), "\0"]
-    return "".join(np.array(words, object)[slots])
-
-
-def _codes(cells: Any, column: Column) -> Array:
-    if column.kind == "date":
-        instants = cells.dt.tz_convert(None) if cells.dt.tz else cells
-        return (instants.to_numpy("datetime64[us]") - np.datetime64(0, "D")) / np.timedelta64(
-            1, "D"
-        )
-    slots, values = cells.factorize()
-    places = dict.fromkeys(MISSING, np.nan) | {level: k for k, level in enumerate(column.levels)}
-    return np.array([*(places.get(level_of(value), UNSEEN) for value in values), np.nan])[slots]

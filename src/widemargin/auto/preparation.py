@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Data, densified
-from widemargin.auto.columns import Column, coded, used
+from widemargin.arrays import Data
+from widemargin.auto.columns import Column, used
 from widemargin.auto.encoding import Encoding, SparseScaling
 
 
@@ -24,7 +24,7 @@ class Preparation:
         return len(self.columns) or self.encoding.width
 
     def transform(self, X: Any) -> Data:
-        if not (self.named and hasattr(X, "columns")):
+        if by_position := not (self.named and hasattr(X, "columns")):
             X = as_table(X)
             if X.shape[1] != self.n_features:
                 raise ValueError(
@@ -33,6 +33,9 @@ class Preparation:
                 )
             if isinstance(self.encoding, SparseScaling):
                 return self.encoding.apply(as_sparse(X))
+        from widemargin.auto.frames import as_frame, coded
+
+        if by_position:
             X = as_frame(X).set_axis([column.name for column in self.columns], axis=1)
         return self.encoding.apply(coded(X, used(self.columns)))
 
@@ -45,12 +48,6 @@ def as_table(X: Any) -> Any:
             f"X must have rows and columns, but has the shape {table.shape}. Reshape your data."
         )
     return table
-
-
-def as_frame(table: Any) -> Any:
-    import pandas as pd  # Sparse rows never need it.
-
-    return pd.DataFrame(densified(table)).infer_objects()
 
 
 def as_sparse(table: Any) -> Data:

@@ -12,10 +12,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
-from widemargin.auto.columns import Column, coded, name_of, retyped, used
+from widemargin.auto.columns import Column, name_of, names_of, used
 from widemargin.auto.encoding import Encoding, SparseScaling
 from widemargin.auto.folds import dealt, sampled
-from widemargin.auto.preparation import as_frame, as_sparse, as_table
+from widemargin.auto.frames import as_frame, coded, retyped
+from widemargin.auto.preparation import as_sparse, as_table
 from widemargin.auto.summary import Summary
 from widemargin.auto.survey import survey
 from widemargin.auto.targets import Target
@@ -91,7 +92,7 @@ class Study:
             )
         self.named = hasattr(table, "columns")
         self.columns: tuple[Column, ...] = ()
-        drop, keep = _names(self._auto.drop), _names(self._auto.keep)
+        drop, keep = names_of(self._auto.drop), names_of(self._auto.keep)
         if is_sparse(table):
             self.rows = as_sparse(table)
             require_finite(self.rows)
@@ -152,10 +153,6 @@ class Study:
             result.scores[k], test = trivial.scores[k], folds[k][1]
             result.predictions[test] = trivial.predictions[test]
         return replace(result, predictions=target.restored(result.predictions)), trivial.mean
-
-
-def _names(given: Any) -> set[str]:
-    return {name_of(name) for name in ([given] if np.isscalar(given) else given)}
 
 
 def _needs_probabilities(metric: Any) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widemargin.auto.columns import Column, level_of, name_of, require_distinct
+from widemargin.auto.columns import Column, level_of, name_of
+from widemargin.auto.frames import require_distinct
 
 _FEW_LEVELS, _MOST_LEVELS = 32, 2000
 _SENTENCE = 4  # words

@@ -77,7 +77,8 @@ class Quantity(Target):
     def __init__(self, owner: Any, y: Any, count: int, metric: Any, scale: bool) -> None:
         super().__init__(count)
         y = checked_targets(owner, y, count, labels=False)
-        self._centre, self._unit = (y.mean(), y.std() or 1.0) if scale else (0.0, 1.0)
+        self._centre = float(y.mean()) if scale else 0.0
+        self._unit = float(y.std() or 1.0) if scale else 1.0
         self.values, self.trivial = (y - self._centre) / self._unit, DummyRegressor()
         self.metric = _InOwnUnits(Metric.of(metric, "regressor"), self._centre, self._unit)
 

@@ -2,52 +2,101 @@
 
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.auto.columns import names_of
+from widemargin.auto.estimators import Auto, AutoOneClass, AutoSVC, AutoSVR
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.files import document
 from widemargin.files.atomic import replacing
-from widemargin.files.document import Learner, MachineRecord
-from widemargin.files.records import ModelRecord, Scalar, require
-from widemargin.kernels import Kernel
+from widemargin.files.document import AutoRecord, Learner, MachineRecord, Parameters, WrapperRecord
+from widemargin.files.exports import export
+from widemargin.files.preparations import parts_of, preparation_record
+from widemargin.files.records import Labels, ModelRecord, Scalar, require
+from widemargin.kernels import Kernel, Precomputed
+from widemargin.learners.tuned import Tuned
+from widemargin.learners.wrappers import OneVsOne, OneVsRest, Wrapper
+from widemargin.libsvm.models import KERNELS, is_libsvm_model, read_model
 from widemargin.model import Model
 
 _ESTIMATORS = {kind.formulation: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+_AUTOS: dict[type, Any] = {
+    machine: auto for auto in (AutoSVC, AutoSVR, AutoOneClass) for machine in auto.machines
+}
 _LOCAL = ("n_threads", "device", "scheduler")  # A file never says where to run.
 
 
 def save(model: Any, path: str | os.PathLike[str], format: str = "json") -> None:
-    """Write a fitted model. If anything fails, an existing file is left as it was."""
-    if format != "json":
-        raise ValueError(f"Unknown format {format!r}. The known one is 'json'.")
-    content = document.encode(record_of(model))
-    with replacing(path) as stream:
-        stream.write(content)
+    """Write a fitted model as "json", "libsvm" or "onnx". A `Tuned` saves its best model.
+
+    If anything fails, an existing file is left as it was. For "libsvm", the scaling of an `AutoSVC`
+    or `AutoSVR` goes to a range file: the same name with ".range" added.
+    """
+    if format not in ("json", "libsvm", "onnx"):
+        raise ValueError(f"Unknown format {format!r}. The known ones are json, libsvm and onnx.")
+    learner = _savable(model)
+    if format == "json":
+        content = document.encode(record_of(learner))
+        with replacing(path) as stream:
+            stream.write(content)
+        return
+    if isinstance(learner, Wrapper):
+        raise ValueError(f"A {type(learner).__name__} is several machines. Save it as json.")
+    auto = isinstance(learner, Auto)
+    machine, preparation = (learner.machine_, learner.preparation_) if auto else (learner, None)
+    for notice in export(machine._current_model(), preparation, path, format):
+        warnings.warn(notice, stacklevel=2)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model file, and give the fitted estimator."""
-    record = document.decode(Path(path).read_bytes(), os.fspath(path))
-    with document.blaming(os.fspath(path)):
+    """Read a JSON or LIBSVM model file, and give the fitted estimator."""
+    content, name = Path(path).read_bytes(), os.fspath(path)
+    if is_libsvm_model(content):
+        model = read_model(content, name)
+        kernel = next(key for key, kind in KERNELS.items() if type(model.kernel) is kind)
+        return estimator_of(
+            model, kernel=kernel.replace("polynomial", "poly"), **vars(model.kernel)
+        )
+    record = document.decode(content, name)
+    with document.blaming(name):
         return learner_of(record)
 
 
-def record_of(learner: Any) -> Learner:
-    if not isinstance(learner, SupportVectorMachine):
-        raise TypeError(f"Cannot save a {type(learner).__name__}: it is not a widemargin model.")
-    check_is_fitted(learner)
-    parameters = {name: _plain(value) for name, value in learner.get_params(deep=False).items()}
+def record_of(learner: Any) -> Any:
+    learner = _savable(learner)
+    if isinstance(learner, Wrapper):
+        members = [record_of(member) for member in learner.estimators_]
+        if any(isinstance(member, WrapperRecord) for member in members):
+            raise ValueError("A model file cannot hold one wrapper inside another.")
+        if getattr(learner, "_columns", None):
+            raise ValueError("A model file cannot hold a wrapper around a precomputed kernel.")
+        strategy: Any = "one-vs-one" if isinstance(learner, OneVsOne) else "one-vs-rest"
+        return WrapperRecord(
+            strategy=strategy, classes=Labels.of(learner.classes_), members=members
+        )
+    if isinstance(learner, Auto):
+        return AutoRecord(
+            parameters=_parameters(learner, "drop", "keep"),
+            drop=sorted(names_of(learner.drop)),
+            keep=sorted(names_of(learner.keep)),
+            template=None if learner.machine is None else _parameters(learner.machine),
+            summary=learner.summary_,
+            preparation=preparation_record(learner.preparation_),
+            machine=record_of(learner.machine_),
+        )
     names = getattr(learner, "feature_names_in_", None)
     return MachineRecord(
-        parameters={k: v for k, v in parameters.items() if v is not None and k not in _LOCAL},
+        parameters=_parameters(learner),
         feature_names=None if names is None else names.tolist(),
         gap=getattr(learner, "gap_", None),
         objective=getattr(learner, "objective_", None),
@@ -56,17 +105,17 @@ def record_of(learner: Any) -> Learner:
 
 
 def learner_of(record: Learner) -> Any:
-    parameters = {k: _restored(v) for k, v in record.parameters.items() if k not in _LOCAL}
-    estimator = estimator_of(record.model.model(), **parameters)
-    if record.feature_names is not None:
-        require(
-            len(record.feature_names) == record.model.n_features,
-            "its names do not match its columns",
-        )
-        estimator.feature_names_in_ = np.array(record.feature_names, object)
-    if record.gap is not None:
-        estimator.gap_, estimator.objective_ = record.gap, record.objective
-    return estimator
+    if isinstance(record, WrapperRecord):
+        return _wrapper_of(record)
+    if isinstance(record, MachineRecord):
+        return _machine_of(record, record.model.model())
+    preparation, model = parts_of(record)
+    machine = _machine_of(record.machine, model)
+    auto = _AUTOS[type(machine)](**_arguments(record.parameters))
+    auto.drop, auto.keep = tuple(record.drop), tuple(record.keep)
+    if record.template is not None:
+        auto.machine = type(machine)(**_arguments(record.template))
+    return auto._adopt(preparation, machine, record.summary)
 
 
 def estimator_of(model: Model, **parameters: Any) -> Any:
@@ -78,6 +127,46 @@ def estimator_of(model: Model, **parameters: Any) -> Any:
     return estimator
 
 
+def _savable(learner: Any) -> Any:
+    if not isinstance(learner, SupportVectorMachine | Auto | Wrapper | Tuned):
+        raise TypeError(
+            f"Cannot save a {type(learner).__name__}: it is not a widemargin model. Pickle it."
+        )
+    check_is_fitted(learner)
+    return _savable(learner.best_estimator_) if isinstance(learner, Tuned) else learner
+
+
+def _machine_of(record: MachineRecord, model: Model) -> Any:
+    estimator = estimator_of(model, **_arguments(record.parameters))
+    if (names := record.feature_names) is not None:
+        require(len(names) == model.n_features, "its names do not match its columns")
+        estimator.feature_names_in_ = np.array(names, object)
+    if record.gap is not None:
+        estimator.gap_, estimator.objective_ = record.gap, record.objective
+    return estimator
+
+
+def _wrapper_of(record: WrapperRecord) -> Wrapper:
+    classes, members = record.classes.array(), [learner_of(member) for member in record.members]
+    count, paired = len(classes), record.strategy == "one-vs-one"
+    needed = count * (count - 1) // 2 if paired or count < 3 else count
+    require(len(members) == needed > 0, "its members do not match its classes")
+    binary = all(len(getattr(member, "classes_", ())) == 2 for member in members)
+    require(binary, "its members are not two-class learners")
+    wrapper = (OneVsOne if paired else OneVsRest)(clone(members[0]))
+    wrapper.classes_, wrapper.estimators_ = classes, members
+    return wrapper
+
+
+def _parameters(learner: Any, *left_out: str) -> Parameters:
+    plain = {name: _plain(value) for name, value in learner.get_params(deep=False).items()}
+    return {k: v for k, v in plain.items() if v is not None and k not in (*_LOCAL, *left_out)}
+
+
+def _arguments(parameters: Parameters) -> dict[str, Any]:
+    return {name: _restored(value) for name, value in parameters.items() if name not in _LOCAL}
+
+
 def _plain(value: Any) -> Any:
     """Express an argument in JSON. An object that only training uses becomes None."""
     if isinstance(value, np.generic):
@@ -87,7 +176,7 @@ def _plain(value: Any) -> Any:
             (key.item() if isinstance(key, np.generic) else key, float(w))
             for key, w in value.items()
         ]
-    if isinstance(value, Kernel) or value == math.inf:
+    if isinstance(value, Kernel | Precomputed) or (isinstance(value, float) and value == math.inf):
         return str(value)
     return value if isinstance(value, Scalar) else None
 

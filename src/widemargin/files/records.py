@@ -1,6 +1,6 @@
 """A `Model` as typed JSON. docs/model-format.md describes the fields."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -33,6 +33,8 @@ class Labels(Record):
 
     def array(self) -> Array:
         labels = np.array(self.values, self.dtype)
+        kept = labels.dtype.kind == "M" or labels.tolist() == self.values
+        require(kept, "its classes do not suit their type")
         require(len(set(labels.tolist())) == len(labels) > 0, "its classes are not distinct")
         return labels
 
@@ -74,6 +76,10 @@ class ModelRecord(Record, kw_only=True):
     support: list[Count]
     coefficients: list[list[float]]
     vectors: DenseVectors | SparseVectors | None = None
+    first_index: Literal[0, 1] | None = None
+    listing: list[Count] | None = None
+    laplace_scale: float | None = None
+    density_marks: Annotated[list[float], Meta(min_length=10, max_length=10)] | None = None
 
     @classmethod
     def of(cls, model: Model) -> "ModelRecord":
@@ -91,10 +97,14 @@ class ModelRecord(Record, kw_only=True):
             break_ties=bool(model.break_ties),
             counts=model.counts.tolist(),
             intercepts=model.intercepts.tolist(),
-            sigmoids=None if model.sigmoids is None else model.sigmoids.tolist(),
+            sigmoids=_listed(model.sigmoids),
             support=model.support.tolist(),
             coefficients=model.coefficients.tolist(),
             vectors=None if precomputed else _vectors_record(model.vectors),
+            first_index=cast(Any, model.first_index),
+            listing=_listed(model.listing),
+            laplace_scale=model.laplace_scale and float(model.laplace_scale),
+            density_marks=_listed(model.density_marks),
         )
 
     def model(self) -> Model:
@@ -123,6 +133,9 @@ class ModelRecord(Record, kw_only=True):
         )
         if self.vectors is None:
             require(max(self.support, default=0) < self.n_features, "its support is out of range")
+        if self.listing is not None:
+            ordering = classes is not None and sorted(self.listing) == list(range(groups))
+            require(ordering, "its listing is not an order of its classes")
         return Model(
             self.formulation,
             Precomputed() if self.vectors is None else parse(self.kernel),
@@ -135,14 +148,26 @@ class ModelRecord(Record, kw_only=True):
             np.array(self.intercepts),
             np.array(self.counts),
             classes,
-            None if self.sigmoids is None else np.array(self.sigmoids),
+            _array(self.sigmoids),
             self.break_ties,
+            first_index=self.first_index,
+            listing=_array(self.listing),
+            laplace_scale=self.laplace_scale,
+            density_marks=_array(self.density_marks),
         )
 
 
 def require(condition: bool, complaint: str) -> None:
     if not condition:
         raise ValueError(complaint)
+
+
+def _listed(array: Array | None) -> Any:
+    return None if array is None else array.tolist()
+
+
+def _array(items: list[Any] | None) -> Array | None:
+    return None if items is None else np.array(items)
 
 
 def _vectors_record(vectors: Data) -> DenseVectors | SparseVectors:

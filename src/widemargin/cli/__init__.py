@@ -1,0 +1,1 @@
+"""The `widemargin` command. Each subcommand imports only what it needs."""

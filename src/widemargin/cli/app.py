@@ -1,0 +1,201 @@
+"""The commands, their flags, and what becomes of an error."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from widemargin import __version__
+from widemargin.cli.options import Learning, LearnOptions, Place, PlaceOptions, Reading
+from widemargin.cli.terminal import tell
+from widemargin.tables.options import ReadOptions
+
+app = App(
+    name="widemargin",
+    help="Exact, fast support vector machines: from a raw table to a tuned model.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=()),
+    result_action="return_value",
+)
+
+Data = Annotated[
+    str,
+    Parameter(help='A table or LIBSVM text, or "-" for standard input.', allow_leading_hyphen=True),
+]
+ModelFile = Annotated[str, Parameter(help="A widemargin or LIBSVM model file.")]
+Output = Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
+Json = Annotated[bool, Parameter(help="Print one JSON object.", negative=())]
+Target = Annotated[
+    str | None,
+    Parameter(help="The column to predict, by name or position from 1. Default: the last."),
+]
+Truth = Annotated[
+    str | None,
+    Parameter(help="The column of true values, if it is not the one that the model learnt."),
+]
+FirstIndex = Annotated[
+    Literal[0, 1] | None,
+    Parameter(help="The index of the first column in LIBSVM text. Default: as in training."),
+]
+
+_LEARNING, _READING, _PLACE = LearnOptions(), ReadOptions(), PlaceOptions()
+
+
+@app.command(sort_key=1)
+def train(
+    data: Data,
+    /,
+    *,
+    output: Annotated[str, Output, Parameter(help="The model file to write.")],
+    target: Target = None,
+    report: Annotated[str | None, Parameter(help="An HTML report to write.")] = None,
+    folds: Annotated[int, Parameter(help="Folds for the score, or 0 for no score.")] = 5,
+    json: Json = False,
+    learning: Learning = _LEARNING,
+    reading: Reading = _READING,
+    place: Place = _PLACE,
+) -> None:
+    """Encode, scale and tune, then train on all rows and save the model."""
+    from widemargin.cli import training
+
+    training.train(data, output, target, report, folds, json, learning, reading, place)
+
+
+@app.command(sort_key=2)
+def predict(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    output: Annotated[str, Output, Parameter(help="The CSV file to write.")] = "-",
+    proba: Annotated[bool, Parameter(help="Add each class's probability.", negative=())] = False,
+    target: Truth = None,
+    first_index: FirstIndex = None,
+    reading: Reading = _READING,
+    place: Place = _PLACE,
+) -> None:
+    """Write CSV with a prediction for each input row, in order."""
+    from widemargin.cli import predicting
+    from widemargin.cli.inputs import Input
+
+    predicting.predict(model, Input(data, reading, target, first_index), output, proba, place)
+
+
+@app.command(sort_key=3)
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    target: Truth = None,
+    json: Json = False,
+    first_index: FirstIndex = None,
+    reading: Reading = _READING,
+    place: Place = _PLACE,
+) -> None:
+    """Compare a model's predictions with the true values."""
+    from widemargin.cli import evaluating
+    from widemargin.cli.inputs import Input
+
+    evaluating.evaluate(model, Input(data, reading, target, first_index), json, place)
+
+
+@app.command(sort_key=4)
+def cv(
+    data: Data,
+    /,
+    *,
+    target: Target = None,
+    folds: Annotated[int, Parameter(help="Folds for the score.")] = 10,
+    json: Json = False,
+    learning: Learning = _LEARNING,
+    reading: Reading = _READING,
+    place: Place = _PLACE,
+) -> None:
+    """Give the cross-validated score of what train would make, and save nothing."""
+    from widemargin.cli import training
+
+    training.cv(data, target, folds, json, learning, reading, place)
+
+
+@app.command(sort_key=5)
+def inspect(model: ModelFile, /, *, json: Json = False) -> None:
+    """Describe a model."""
+    from widemargin.cli import inspecting
+
+    inspecting.inspect(model, json)
+
+
+@app.command(sort_key=6)
+def export(
+    model: ModelFile,
+    /,
+    *,
+    format: Annotated[Literal["libsvm", "onnx"], Parameter(help="The format to write.")],
+    output: Annotated[str, Output, Parameter(help="The file to write.")],
+) -> None:
+    """Write a model for LIBSVM or an ONNX runtime."""
+    from widemargin.cli import exporting
+
+    exporting.export(model, format, output)
+
+
+@app.command(sort_key=7)
+def plot(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    output: Annotated[str, Output, Parameter(help="The picture to write: .png, .svg or .pdf.")],
+    column: Annotated[
+        tuple[str, ...], Parameter(help="A column to draw along. Give one or two.")
+    ] = (),
+    target: Truth = None,
+    first_index: FirstIndex = None,
+    reading: Reading = _READING,
+) -> None:
+    """Draw a model's boundary or curve over some rows."""
+    from widemargin.cli import plotting
+    from widemargin.cli.inputs import Input
+
+    plotting.plot(model, Input(data, reading, target, first_index), output, column)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake ends in one message and a status other than 0."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _Warner()
+            app(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        tell(f"error: {_words(error)}")
+        sys.exit(1)
+
+
+def _words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}."
+    return "There is not enough memory." if isinstance(error, MemoryError) else str(error)
+
+
+class _Warner:
+    """Shows each kind of warning once, although every fold may raise it with other figures."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        if (kind := "".join(filter(str.isalpha, str(message)))) not in self._said:
+            self._said.add(kind)
+            tell(f"warning: {message}")

@@ -1,0 +1,103 @@
+"""The command evaluate. It has its own few formulas, since scikit-learn takes a second to load."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.cli.describing import names_of_classes
+from widemargin.cli.inputs import Input, left_out_notes
+from widemargin.cli.labels import places_among
+from widemargin.cli.options import PlaceOptions
+from widemargin.cli.predictor import Predictor
+from widemargin.cli.terminal import aligned, counted, show, show_json, tell
+from widemargin.tables.formats import LeftOut
+from widemargin.tables.names import listed
+
+_SIDES = np.array([-1, 1])  # a one-class model's outlier and inlier
+_WIDEST_MATRIX = 30  # classes
+
+
+def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
+    predictor = Predictor.open(model, place)
+    truth, predicted, left_out = _gathered(predictor, data)
+    if predictor.task == "regression":
+        facts, lines = _errors(truth.astype(float), predicted)
+    elif predictor.task == "novelty" and (places_among(truth.tolist(), _SIDES) < 0).any():
+        share = float(np.mean(predicted == 1))
+        facts, lines = {"metric": "inlier_share", "score": share}, []
+    else:
+        classes = _SIDES if predictor.classes is None else predictor.classes
+        facts, lines = _confusion(truth, predicted, classes, data.path)
+    for note in left_out_notes(left_out, "Left out"):
+        tell(note)
+    if json:
+        rest = {"left_out": [row._asdict() for row in left_out]}
+        show_json({"task": predictor.task, "rows": len(truth)} | facts | rest)
+    else:
+        show([f"{facts['metric']} {facts['score']:.4f} on {counted(len(truth), 'row')}", *lines])
+
+
+def _gathered(predictor: Predictor, data: Input) -> tuple[Array, Array, list[LeftOut]]:
+    """Give the true values and the predictions, for the rows that have both."""
+    truths, predictions = [], []
+    left_out: list[LeftOut] = []
+    for chunk in data.chunks(predictor, with_truth=True):
+        left_out += chunk.left_out
+        truth = chunk.truth
+        if truth is None and predictor.task != "novelty":
+            raise ValueError("The model does not know its target's column. Name it with --target.")
+        if truth is None:
+            truth = np.full(len(chunk.lines), "", object)
+        known = np.not_equal(truth, np.array(None)) if truth.dtype == object else ~np.isnan(truth)
+        left_out += [LeftOut(line, "has no target") for line in chunk.lines[~known].tolist()]
+        if known.any():
+            truths.append(truth[known])
+            predictions.append(predictor.predict(chunk.X)[known])
+    if not truths:
+        raise ValueError(f"No row of {data.path} has a true value to compare with.")
+    return np.concatenate(truths), np.concatenate(predictions), sorted(left_out)
+
+
+def _errors(truth: Array, predicted: Array) -> tuple[dict[str, Any], list[str]]:
+    squared, absolute = np.mean((truth - predicted) ** 2), np.mean(abs(truth - predicted))
+    r2 = float(1 - squared / truth.var()) if truth.var() else np.nan
+    facts = {"r2": r2, "rmse": float(np.sqrt(squared)), "mae": float(absolute)}
+    lines = aligned([(name.upper(), f"{facts[name]:.6g}") for name in ("rmse", "mae")])
+    return {"metric": "r2", "score": r2, **facts}, lines
+
+
+def _confusion(
+    truth: Array, predicted: Array, classes: Array, source: str
+) -> tuple[dict[str, Any], list[str]]:
+    names, actual = names_of_classes(classes), places_among(truth.tolist(), classes)
+    if (actual < 0).any():
+        raise ValueError(
+            f"{source} has labels that the model does not know: "
+            f"{listed(sorted(set(truth[actual < 0])))}. Its classes are {listed(names)}."
+        )
+    order, count = np.argsort(classes), len(classes)
+    given = order[classes.searchsorted(predicted, sorter=order)]
+    matrix = np.bincount(actual * count + given, minlength=count * count).reshape(count, count)
+    right, rows, calls = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    figures = {
+        "precision": right / np.maximum(calls, 1),
+        "recall": right / np.maximum(rows, 1),
+        "f1": 2 * right / np.maximum(rows + calls, 1),
+    }
+    per_class = [
+        {"class": name, "rows": int(rows[k])} | {what: float(v[k]) for what, v in figures.items()}
+        for k, name in enumerate(names)
+    ]
+    facts = {"metric": "accuracy", "score": float(right.sum() / len(truth)), "classes": names}
+    table = [
+        [name, *(f"{values[k]:.4f}" for values in figures.values()), f"{rows[k]:,}"]
+        for k, name in enumerate(names)
+    ]
+    lines = ["", *aligned([["class", *figures, "rows"], *table], numbers=True), ""]
+    if count <= _WIDEST_MATRIX:
+        cells = [[name, *line] for name, line in zip(names, matrix.tolist(), strict=True)]
+        lines += aligned([["true \\ predicted", *names], *cells], numbers=True)
+    else:
+        lines.append("The confusion matrix is too wide to print. --json gives it.")
+    return facts | {"confusion": matrix.tolist(), "per_class": per_class}, lines

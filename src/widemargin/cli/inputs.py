@@ -1,0 +1,190 @@
+"""Read the rows that a saved model is to predict, in the form in which it was trained."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Data
+from widemargin.auto.columns import used
+from widemargin.cli.labels import spelt
+from widemargin.cli.predictor import Predictor
+from widemargin.cli.terminal import counted, tell
+from widemargin.kernels import Precomputed
+from widemargin.libsvm.data import LibsvmData
+from widemargin.model import padded
+from widemargin.tables.names import find, listed
+from widemargin.tables.options import Kind, ReadOptions
+
+if TYPE_CHECKING:
+    from widemargin.tables.formats import LeftOut
+    from widemargin.tables.table import Table
+
+LARGEST_INDEX = 2**25  # Scaling and training keep a few numbers for every column.
+_MOST_NOTES = 10
+
+
+@dataclass(frozen=True)
+class Chunk:
+    X: Any
+    lines: Array
+    """The line of each row of `X`."""
+    truth: Array | None = None
+    """Words for classes, or else numbers. Where there is no value, None or NaN."""
+    left_out: Sequence["LeftOut"] = ()
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    options: ReadOptions
+    target: str | None
+    first_index: int | None
+
+    def chunks(self, predictor: Predictor, with_truth: bool) -> Iterator[Chunk]:
+        from widemargin.tables.reading import read_chunks, read_table
+
+        options, names = self.options, predictor.names
+        if options.missing is None and predictor.summary:
+            options = replace(options, missing=predictor.summary.missing)
+        target = self.target
+        if names is None:
+            parts = iter([read_table(self.path, options)])
+        else:
+            trained_on, target = self._trained_on(predictor, names)
+            kinds = _kinds(predictor, names)
+            if with_truth and target is not None:
+                kinds[target] = "number" if predictor.task == "regression" else "text"
+            parts = read_chunks(self.path, kinds, options, trained_on=trained_on, target=target)
+        for part in parts:
+            if isinstance(part, LibsvmData):
+                yield self._from_libsvm(part, predictor)
+            else:
+                for note in part.account:
+                    tell(note)
+                yield _from_table(part, predictor, target, with_truth)
+
+    def _trained_on(self, predictor: Predictor, names: list[str]) -> tuple[list[str], str | None]:
+        """Give the training table's columns, and the name of the column of true values."""
+        summary, columns = predictor.summary, list(names)
+        learnt, place = (summary.target, summary.target_place) if summary else (None, None)
+        if learnt:
+            columns.insert(len(columns) if place is None else place, learnt)
+        if self.target is not None and self.target.isdecimal():
+            return columns, find(self.target, columns, "The training table")
+        return columns, self.target or learnt
+
+    def _from_libsvm(self, data: LibsvmData, predictor: Predictor) -> Chunk:
+        if predictor.names is not None:
+            raise ValueError(
+                f"{data.name} is LIBSVM text, but the model finds its columns by name: "
+                f"{listed(predictor.names)}."
+            )
+        rows, width = checked_width(data), predictor.n_features
+        if isinstance(predictor.model.kernel, Precomputed):
+            first = 1  # Index 0 holds a serial number.
+        elif (first := self._first_index(data, predictor)) and 0 in rows.indices:
+            raise data.fault(
+                rows.indptr.searchsorted(rows.indices.argmin(), "right") - 1,
+                "this has index 0, but the model's columns count from 1. If the whole file "
+                "counts from 0, say so with --first-index 0",
+            )
+        rows = padded(rows, max(rows.shape[1], width + first))
+        rows = rows[:, first : None if predictor.takes_wider_rows else width + first]
+        numbers = predictor.task == "regression"
+        return Chunk(
+            rows, data.lines, data.labels if numbers else np.array(spelt(data.labels), object)
+        )
+
+    def _first_index(self, data: LibsvmData, predictor: Predictor) -> int:
+        for first in (self.first_index, predictor.model.first_index):
+            if first is not None:
+                return first
+        # The model was trained on a matrix, so only the file itself can tell.
+        low, high = 0 in data.rows.indices, data.rows.shape[1] > predictor.n_features
+        if not (low or high):
+            raise ValueError(
+                f"{data.name} uses neither index 0 nor index {predictor.n_features}, so its "
+                "columns could count from either. Give --first-index 1 or --first-index 0."
+            )
+        return int(not low)
+
+
+def checked_width(data: LibsvmData) -> Data:
+    if data.rows.shape[1] > LARGEST_INDEX + 1:
+        row = data.rows.indptr.searchsorted(data.rows.indices.argmax(), "right") - 1
+        complaint = f"the index {data.rows.shape[1] - 1} is above the limit of {LARGEST_INDEX}"
+        raise data.fault(row, complaint)
+    return data.rows
+
+
+def left_out_notes(rows: Sequence["LeftOut"], what: str) -> list[str]:
+    """Say which lines were not used, with a sentence for each reason."""
+    lines: dict[str, list[int]] = {}
+    for line, reason in rows:
+        lines.setdefault(reason, []).append(line)
+    notes = [
+        f"{what} {counted(len(found), 'row')} ({reason}): line {listed(found)}."
+        for reason, found in lines.items()
+    ]
+    if rest := sum(map(len, list(lines.values())[_MOST_NOTES:])):
+        notes[_MOST_NOTES:] = [f"{what} {rest:,} more for other reasons."]
+    return notes
+
+
+def _kinds(predictor: Predictor, names: list[str]) -> dict[str, Kind]:
+    if predictor.preparation is None:
+        return dict.fromkeys(names, "number")
+    # Each member of a wrapper sets other columns aside.
+    columns = predictor.preparation.columns
+    columns = columns if predictor.wrapper else tuple(used(columns))
+    return {c.name: "text" if c.kind == "category" else c.kind for c in columns}
+
+
+def _from_table(
+    table: "Table", predictor: Predictor, target: str | None, with_truth: bool
+) -> Chunk:
+    X = table.frame
+    if predictor.names is None:
+        X, target = _by_position(table, predictor.n_features, target)
+    elif predictor.preparation is None:
+        X = X[predictor.names]
+    if predictor.preparation is None:
+        _require_numbers(table, list(X.columns))
+    truth = None
+    if with_truth and target is not None:
+        if predictor.task == "regression":
+            if table.kinds[target] != "number":
+                raise ValueError(f"The model predicts numbers, but {target!r} holds none.")
+            truth = table.frame[target].to_numpy()
+        else:
+            truth = table.labels(target)
+    return Chunk(X if predictor.names else X.to_numpy(), table.lines, truth, table.left_out)
+
+
+def _by_position(table: "Table", width: int, target: str | None) -> tuple[Any, str | None]:
+    """Match a model whose columns have no names. One column too many is the target."""
+    if target is not None:
+        target = table.find(target)
+    elif len(table.names) == width + 1:
+        target = table.names[-1]
+        tell(f"Taking the last column, {target!r}, as the target. --target chooses another.")
+    X = table.frame.drop(columns=[target] if target else [])
+    if X.shape[1] != width:
+        raise ValueError(
+            f"The model takes {counted(width, 'column')} by position, "
+            f"but {table.source} has {X.shape[1]}."
+        )
+    return X, target
+
+
+def _require_numbers(table: "Table", names: list[str]) -> None:
+    for name in names:
+        if table.kinds[name] != "number":
+            raise ValueError(f"This model takes only numbers, but {name!r} holds other values.")
+        if (blank := table.frame[name].isna().to_numpy()).any():
+            raise ValueError(
+                f"Line {table.lines[blank.argmax()]} of {table.source} has no value for {name!r}, "
+                "and this model fills no blanks."
+            )

@@ -1,0 +1,116 @@
+"""A model file, opened for prediction. Only a multiclass wrapper needs scikit-learn for that."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, is_sparse
+from widemargin.auto.encoding import SparseScaling
+from widemargin.auto.preparation import Preparation
+from widemargin.auto.summary import Summary
+from widemargin.cli.options import PlaceOptions, Task
+from widemargin.files import document
+from widemargin.files.document import AutoRecord, MachineRecord, WrapperRecord
+from widemargin.files.exports import widened
+from widemargin.files.preparations import parts_of
+from widemargin.files.records import require
+from widemargin.kernels import Precomputed
+from widemargin.libsvm.models import is_libsvm_model, read_model
+from widemargin.matrix.binding import Placement
+from widemargin.model import Model
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    """For a wrapper, that of its first member."""
+    record: MachineRecord | None = None
+    preparation: Preparation | None = None
+    summary: Summary | None = None
+    wrapper: Any = None
+
+    @classmethod
+    def open(cls, path: str, place: PlaceOptions | None = None) -> "Predictor":
+        place = place or PlaceOptions()
+        placement = Placement(place.threads, place.device, place.scheduler)
+        if is_libsvm_model(content := Path(path).read_bytes()):
+            opened = cls(read_model(content, path))
+        else:
+            record = document.decode(content, path)
+            with document.blaming(path):
+                opened = cls._of(record, placement)
+        return replace(opened, model=replace(opened.model, placement=placement))
+
+    @classmethod
+    def _of(cls, record: document.Learner, placement: Placement) -> "Predictor":
+        if isinstance(record, WrapperRecord):
+            from widemargin.files.models import learner_of
+
+            wrapper = learner_of(record)
+            for member in wrapper.estimators_:
+                getattr(member, "machine_", member).set_params(**vars(placement))
+            return replace(cls._of(record.members[0], placement), wrapper=wrapper)
+        if isinstance(record, AutoRecord):
+            preparation, model = parts_of(record)
+            return cls(model, record.machine, preparation, record.summary)
+        model, names = record.model.model(), record.feature_names
+        require(
+            names is None or len(names) == model.n_features, "its names do not match its columns"
+        )
+        return cls(model, record)
+
+    @property
+    def classes(self) -> Array | None:
+        return self.model.classes if self.wrapper is None else self.wrapper.classes_
+
+    @property
+    def task(self) -> Task:
+        if self.model.formulation == "one_class":
+            return "novelty"
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def n_features(self) -> int:
+        return self.preparation.n_features if self.preparation else self.model.n_features
+
+    @property
+    def names(self) -> list[str] | None:
+        """The columns that it was trained on, if they had names."""
+        if self.preparation is None:
+            return self.record.feature_names if self.record else None
+        return [c.name for c in self.preparation.columns] if self.preparation.named else None
+
+    @property
+    def takes_wider_rows(self) -> bool:
+        """Tell whether an index that training never saw adds to distances, as it does in LIBSVM.
+
+        Scaling drops such an index, as svm-scale does.
+        """
+        encoding = self.preparation and self.preparation.encoding
+        raw = encoding is None or (
+            isinstance(encoding, SparseScaling) and not len(encoding.numbers)
+        )
+        return raw and self.wrapper is None and not isinstance(self.model.kernel, Precomputed)
+
+    def predict(self, X: Any) -> Array:
+        if self.wrapper is not None:
+            return self.wrapper.predict(X)
+        model, rows = self._ready(X)
+        return model.predict(rows)
+
+    def probabilities(self, X: Any) -> tuple[Array, Array]:
+        """Give the predictions too, from one pass over the support vectors."""
+        if self.wrapper is not None:
+            return self.wrapper.predict(X), self.wrapper.predict_proba(X)
+        model, rows = self._ready(X)
+        probabilities = model.probabilities(rows)
+        return np.asarray(model.classes)[probabilities.argmax(axis=1)], probabilities
+
+    def _ready(self, X: Any) -> tuple[Model, Any]:
+        if is_sparse(X) and X.shape[1] > self.n_features and self.takes_wider_rows:
+            return widened(self.model, np.arange(self.n_features), X.shape[1]), X
+        if self.preparation is not None:
+            return self.model, self.preparation.transform(X)
+        return self.model, X if is_sparse(X) else np.ascontiguousarray(X, float)
