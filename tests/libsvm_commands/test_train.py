@@ -123,7 +123,7 @@ def test_odd_indices(ours, rows):
         ("real", "Wrong input format at line 1\n.*For regression, use -s 3"),
         ("-t 4 two", "Wrong input format at line 1\n.*serial number"),
         ("two two", "cannot be the output"),
-        ("two absent/m", "cannot be written"),
+        ("two absent/m", "can't open file absent/m"),
     ],
 )
 def test_mistakes_exit_with_1_and_change_nothing(ours, line, message):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from widemargin.files.atomic import require_writable
 from widemargin.libsvm.data import LibsvmData, LineError, read_libsvm
 
 
@@ -76,10 +77,8 @@ def read_data(path: str) -> LibsvmData:
 
 def check_output(path: str, *inputs: str) -> None:
     """Refuse, before any work is done, a path that cannot be written or would destroy an input."""
-    output = Path(path)
-    if output.is_dir() or not output.parent.is_dir():
-        raise ValueError(f"{path} cannot be written: it must name a file in a folder that exists.")
-    if output.is_file() and any(map(output.samefile, inputs)):
+    require_writable(path)
+    if Path(path).is_file() and any(map(Path(path).samefile, inputs)):
         raise ValueError(f"{path} is an input, so it cannot be the output too.")
 
 
