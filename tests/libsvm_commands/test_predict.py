@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from widemargin.libsvm.data import read_libsvm
+from widemargin import load, save
+from widemargin.libsvm.data import expanded, format_rows, read_libsvm
 from widemargin.libsvm.models import read_model
 
 
@@ -42,11 +43,16 @@ def test_probabilities_have_libsvms_digits(ours, theirs, trainer, line):
 
 def test_tied_votes_go_to_the_class_listed_first(ours, theirs):
     theirs("train -c 100 four m")
-    model = read_model(Path("m").read_bytes(), "m")
-    rows = read_libsvm(Path("four.t").read_bytes(), "t").rows_from(1, model.n_features)
-    agree(ours, theirs, "", "four.t")
-    assert model.predict(rows).tolist() == np.loadtxt("b").tolist()
-    assert model.reordered(np.arange(4)).predict(rows).tolist() != np.loadtxt("b").tolist()
+    rows = read_libsvm(Path("four.t").read_bytes(), "t").rows[:, 1:5]
+    Path("narrow").write_bytes(
+        format_rows(np.zeros((rows.shape[0], 1)), expanded(rows, np.arange(1, 5)))
+    )
+    agree(ours, theirs, "", "narrow")
+    save(load("m"), "m.json")
+    fitted, expected = load("m.json"), np.loadtxt("b").tolist()
+    assert fitted.classes_.tolist() == [-2, 4, 7, 30]
+    assert fitted.predict(rows).tolist() == expected
+    assert fitted.model_.reordered(np.arange(4)).predict(rows).tolist() != expected
 
 
 def test_narrower_and_zero_based_test_files(ours, theirs):
