@@ -20,7 +20,8 @@ __all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "par
 
 # Every kernel that can be built has a description that `parse` accepts.
 _MOST_TERMS, _LONGEST_DESCRIPTION = 128, 16_000
-_MOST_CANCELLATION = 1000  # roundings that the quick form of a squared distance may lose
+# The roundings that the quick form of a squared distance may lose, by the bytes in a number.
+_MOST_CANCELLATION = {4: 100, 8: 100_000}
 
 
 class Kernel(ABC):
@@ -133,7 +134,7 @@ class RBF(Named):
         if not (is_sparse(a) or is_sparse(b)) and len(b):
             p, q = a - b[0], b - b[0]
         down, across = _squared_norms(p), _squared_norms(q)
-        if (gamma * across > _MOST_CANCELLATION).any():
+        if (gamma * across > _MOST_CANCELLATION[across.itemsize]).any():
             return np.exp(-gamma * _distances(a, b, 2))
         values = _dots(p, q)
         values *= -2
@@ -329,7 +330,7 @@ def _distances(a: Data, b: Data, power: int) -> Array:
         used = np.unique(np.concatenate([a.indices, b.indices]))
         a, b = a[:, used], b[:, used]
     a, b = densified(a), densified(b)
-    total = np.zeros_like(a, np.result_type(a, b), shape=(len(a), len(b)))
+    total = np.zeros_like(a, np.result_type(a.dtype, b.dtype), "C", shape=(len(a), len(b)))
     for p, q in zip(a.T, b.T, strict=True):
         total += abs(p[:, None] - q) ** power
     return total

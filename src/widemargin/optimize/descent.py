@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Array, count_rows, is_sparse, take_rows
+from widemargin.optimize.search import require_count
 
 Step = Callable[[Array, Any], Any]
 """A function of a point and of the rows of data in use."""
@@ -47,7 +48,7 @@ class GradientDescent:
             raise ValueError(f"rate must be a number above 0, not {self.rate!r}.")
         if not (isinstance(self.momentum, Real) and 0 <= self.momentum < 1):
             raise ValueError(f"momentum must be at least 0 and below 1, not {self.momentum!r}.")
-        _require_count("iterations", self.iterations, least=0)
+        require_count("iterations", self.iterations, least=0)
 
     def minimize(
         self,
@@ -115,7 +116,7 @@ class StochasticGradientDescent(GradientDescent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_count("batch_size", self.batch_size, least=1)
+        require_count("batch_size", self.batch_size, least=1)
 
     def _batches(self, data: Any) -> Iterator[Any]:
         parts = data if isinstance(data, tuple) else () if data is None else (data,)
@@ -134,8 +135,3 @@ class StochasticGradientDescent(GradientDescent):
 
 def _taken(data: Any, rows: Array) -> Any:
     return data.iloc[rows] if hasattr(data, "iloc") else take_rows(data, rows)
-
-
-def _require_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of {least} or more, not {value!r}.")

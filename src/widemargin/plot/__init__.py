@@ -3,5 +3,6 @@
 from widemargin.plot.points import data
 from widemargin.plot.regions import boundary
 from widemargin.plot.runs import convergence
+from widemargin.plot.trials import search
 
-__all__ = ["boundary", "convergence", "data"]
+__all__ = ["boundary", "convergence", "data", "search"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, densified
+from widemargin.arrays import Array, densified, is_sparse
 from widemargin.multiclass import class_pairs
 
 
@@ -33,9 +33,9 @@ class Parts:
     def are_support_vectors(self, rows: Any) -> Array:
         """Match rows by value: `support_` would mislead on any but the training rows, in order."""
         vectors = getattr(self.machine, "support_vectors_", None)
-        if vectors is None or not np.shape(vectors)[0]:
+        if vectors is None or np.ndim(vectors) != 2 or 0 in np.shape(vectors):
             return np.zeros(rows.shape[0], bool)
-        return np.isin(_fingerprints(self.prepared(rows)), _fingerprints(vectors))
+        return _among(self.prepared(rows), vectors)
 
     def leads(self, rows: Any) -> Array | None:
         """Give each class's least decision value against another class, a line for each class."""
@@ -53,9 +53,12 @@ class Parts:
         return leads
 
 
-def _fingerprints(rows: Any) -> Array:
-    """Reduce each row to a random projection, rounded so that the order of the sum is forgotten."""
-    rows = rows.to_numpy(float) if hasattr(rows, "to_numpy") else rows
-    projected = densified(rows @ np.random.default_rng(0).uniform(1, 2, rows.shape[1]))
-    fraction, exponent = np.frexp(projected)
-    return np.ldexp(fraction.round(11), exponent)
+def _among(rows: Any, vectors: Any) -> Array:
+    """Tell which rows equal a vector, up to rounding, by comparing one random projection."""
+    rows, vectors = (m if is_sparse(m) else np.asarray(m, float) for m in (rows, vectors))
+    if not (is_sparse(rows) or is_sparse(vectors)):
+        rows, vectors = rows - vectors[0], vectors - vectors[0]
+    sizes = densified(abs(vectors).max(axis=0)).ravel()
+    direction = np.random.default_rng(0).uniform(1, 2, len(sizes)) / np.where(sizes, sizes, 1)
+    marks, places = np.sort(vectors @ direction), rows @ direction
+    return marks.searchsorted(places - 1e-9) < marks.searchsorted(places + 1e-9)

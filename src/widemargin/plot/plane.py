@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import dates
 from matplotlib.axes import Axes
 
 from widemargin.arrays import Array
 from widemargin.plot import style
-from widemargin.plot.table import Table, is_number
+from widemargin.plot.table import Table, by_frequency, is_date, is_number
 
 _MOST_POINTS, _MOST_LEVELS = 2000, 20
 _SHORTLIST, _PROBES = 16, 100  # columns whose influence on a model is measured, and rows to do so
@@ -25,19 +26,25 @@ class Axis:
     places: Array
     """Where each row falls, or NaN."""
     levels: Any = None
+    calendar: Any = None
+    """The column's dtype, if it holds dates. Their places are matplotlib's count of days."""
 
     @classmethod
     def of(cls, table: Table, column: int) -> "Axis":
         values, levels = table.column(column), None
         if is_number(values):
             places = values.to_numpy(float, na_value=np.nan)
+        elif is_date(values):
+            places = dates.date2num(values.dt.tz_localize(None).to_numpy())
         else:
-            levels = pd.Index(values.value_counts().index[:_MOST_LEVELS].tolist())
-            codes = levels.get_indexer(values)
-            places = np.where(codes < 0, np.nan, codes + _jitter(table.count, column))
+            codes, levels = by_frequency(values)
+            levels = levels[:_MOST_LEVELS]
+            places = np.where(codes >= _MOST_LEVELS, np.nan, codes + _jitter(table.count, column))
         if not np.isfinite(places).any():
             raise ValueError(f"Cannot draw {table.name(column)!r}: it has no values.")
-        return cls(column, table.name(column), np.where(np.isinf(places), np.nan, places), levels)
+        places = np.where(np.isinf(places), np.nan, places)
+        calendar = values.dtype if is_date(values) else None
+        return cls(column, table.name(column), places, levels, calendar)
 
     @classmethod
     def blank(cls, count: int) -> "Axis":
@@ -53,8 +60,20 @@ class Axis:
 
     def change(self, places: Array) -> dict[int, Any]:
         """Give the column's values at some places."""
-        values = places if self.levels is None else self.levels[np.rint(places).astype(int)]
+        values: Any = places if self.levels is None else self.levels[np.rint(places).astype(int)]
+        if self.calendar is not None:
+            values = pd.Timestamp(dates.get_epoch()) + pd.to_timedelta(places, "D").round("ms")
+            zone = getattr(self.calendar, "tz", None)
+            values = values.tz_localize(zone, np.zeros(len(places), bool), "shift_forward")
         return {} if self.column is None else {self.column: values}
+
+    def label(self, axis: Any) -> None:
+        names = self.levels if self.levels is None else self.levels.astype(object).fillna("(blank)")
+        style.label(axis, self.name, names)
+        axis.axes.set(**{f"{axis.axis_name}lim": self.limits})
+        if self.calendar is not None:
+            axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 class Plane:
@@ -75,8 +94,7 @@ class Plane:
 
     def frame(self, ax: Axes, sliced: bool) -> None:
         """Label the axes, and say what is not shown."""
-        style.label(ax.xaxis, self.across.name, self.across.levels)
-        ax.set_xlim(self.across.limits)
+        self.across.label(ax.xaxis)
         notes, table = [], self.table
         if (drawn := 2 - self.flat) < table.width:
             numbers = table.sparse or all(dtype.kind in "iuf" for dtype in table.cells.dtypes)
@@ -107,7 +125,7 @@ def chosen_columns(
         shortlist,
     )
     # A measurement makes a better axis than a flag or a word, and a copy of the first adds nothing.
-    merit = (merit + 1e-9) * [1 if _is_measurement(sample[c]) else 0.05 for c in sample]
+    merit = (merit + 1e-9) * [_fineness(sample[column]) for column in sample]
     first = merit.idxmax()
     if is_number(sample[first]):
         likeness = sample.select_dtypes("number").astype(float).corr()[first]
@@ -127,12 +145,14 @@ def _most_telling(table: Table, rows: Array, groups: Array) -> list[int]:
 
 def _tie(values: pd.Series, groups: Array) -> float:
     """Give the share of a column's variance that lies between the groups, or −1 if it is no use."""
-    if (distinct := values.nunique()) < 2 or (not is_number(values) and distinct > _MOST_LEVELS):
+    if (distinct := values.nunique()) < 2 or (
+        not _is_measurement(values) and distinct > _MOST_LEVELS
+    ):
         return -1.0
     known = values.notna().to_numpy()
     values, groups = values[known], groups[known]
     # Ranks keep an outlier from deciding.
-    parts = values.rank().to_frame() if is_number(values) else pd.get_dummies(values)
+    parts = values.rank().to_frame() if _is_measurement(values) else pd.get_dummies(values)
     centred = parts.to_numpy(float) - parts.to_numpy(float).mean(axis=0)
     members = groups == np.unique(groups)[:, None]
     between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum()
@@ -148,8 +168,14 @@ def _influence(table: Table, column: int, output: Callable[[Any], Array]) -> flo
     return float(np.mean(abs(after - before) if before.dtype.kind == "f" else after != before))
 
 
+def _fineness(values: pd.Series) -> float:
+    if not _is_measurement(values):
+        return 0.1
+    return min(values.nunique() / _MOST_LEVELS, 1) * values.notna().mean()
+
+
 def _is_measurement(values: pd.Series) -> bool:
-    return is_number(values) and values.nunique() > 2
+    return (is_number(values) or is_date(values)) and values.nunique() > 2
 
 
 def _sample(count: int, most: int) -> Array:

@@ -88,8 +88,7 @@ def scatter(
         style.label(ax.yaxis, target.name)
         ax.scatter(plane.across.places[rows], target.values[rows], color=style.colour(0), **look)
         return []
-    style.label(ax.yaxis, plane.up.name, plane.up.levels)
-    ax.set_ylim(plane.up.limits)
+    plane.up.label(ax.yaxis)
     if target.classes is None:
         values = target.values[rows]
         dots = ax.scatter(*plane.points(rows), c=values, cmap=style.SHADES, norm=shading, **look)

@@ -9,6 +9,7 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from widemargin.arrays import Array
+from widemargin.auto.columns import name_of, retyped, used
 from widemargin.plot import style
 from widemargin.plot.parts import Parts
 from widemargin.plot.plane import Plane, chosen_columns
@@ -30,6 +31,11 @@ def boundary(
     follows the two columns that sway the model most, and holds the others at their median or mode.
     `columns` picks one or two yourself, by name or by position from 0.
     """
+    if hasattr(model, "columns_") and hasattr(X, "columns"):  # It reads tables in its own way.
+        kinds = {column.name: column.kind for column in used(model.columns_)}
+        X = retyped(X, {name: kind for name, kind in kinds.items() if kind != "category"})
+        if columns is None and len(kinds) <= 2:
+            columns = [name for name in X.columns if name_of(name) in kinds] or None
     table, parts = Table(X), Parts.of(model)
     if str(getattr(parts.machine, "kernel", "")) == "precomputed" and not parts.steps:
         raise ValueError("A precomputed kernel has no values between the rows, so none to draw.")
@@ -37,11 +43,12 @@ def boundary(
     classes, decides = getattr(model, "classes_", None), hasattr(model, "decision_function")
     if classes is not None:
         target = Target.of(y, table.count, classes, quantity=False)
+    elif y is not None:
+        target = Target.of(y, table.count, quantity=None if decides else True)
     elif decides:
-        sides = np.where(model.predict(X) > 0, "inlier", "outlier") if y is None else y
-        target = Target.of(sides, table.count)
+        target = Target("prediction", 1.0 * (model.predict(X) < 0), ["inlier", "outlier"])
     else:
-        target = Target.of(model.predict(X) if y is None else y, table.count, quantity=True)
+        target = Target("prediction", model.predict(X))
     output = model.decision_function if decides else model.predict
     plane = Plane(table, chosen_columns(table, columns, target.groups, output), target.known)
 
@@ -62,7 +69,7 @@ def boundary(
             facecolors="none", edgecolors=style.INK, linewidths=0.5, zorder=2, gid="support",
         )  # fmt: skip
         entries.append((rings, "support vector"))
-    style.legend(ax, entries, beside=target.classes is not None or plane.flat)
+    style.legend(ax, entries)
     plane.frame(ax, sliced=True)
     return ax
 

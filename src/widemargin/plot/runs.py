@@ -38,7 +38,7 @@ def convergence(models: Any, *, against: str = "iteration", ax: Axes | None = No
     if len(runs) == 1:
         entries = [(Line2D([], [], color=style.colour(0), lw=2), "objective")]
         entries += [(Line2D([], [], color=style.colour(0), lw=1, ls="--"), "gap")]
-    style.legend(ax, entries, beside=False)
+    style.legend(ax, entries, clearance=0.15)
     return ax
 
 
@@ -50,7 +50,7 @@ def _named(models: Any) -> list[tuple[Any, Any]]:
         solvers = [getattr(Parts.of(model).machine, "solver", None) for model in models]
         names = [name if isinstance(name, str) else type(name).__name__ for name in solvers]
         if len(set(names)) < len(names):
-            names = [" ".join(repr(model).split()) for model in models]
+            names = [repr(Parts.of(model).machine) for model in models]
         named = list(zip(names, models, strict=True))
     if not named:
         raise ValueError("There is no model to draw.")

@@ -58,13 +58,18 @@ def caption(ax: Axes, notes: Sequence[str]) -> None:
         )  # fmt: skip
 
 
-def legend(ax: Axes, entries: Sequence[Entry], beside: bool = True) -> None:
-    """Put a legend beside the axes if the figure's layout will make room, or else inside them."""
+def legend(ax: Axes, entries: Sequence[Entry], clearance: float = 0) -> None:
+    """Put a legend beside the axes if the figure's layout will make room, or else inside them.
+
+    `clearance` is the share of their width that a second scale on the right takes up.
+    """
     if not 0 < len(entries) <= _MOST_ENTRIES:
         return
     figure: Any = ax.figure
-    outside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    place: Any = outside if beside and figure.figure.get_layout_engine() else {"loc": "best"}
+    outside = {"loc": "upper left", "bbox_to_anchor": (1 + clearance, 1), "frameon": False}
+    shaded = any(part.colorbar for part in ax.collections)  # Then the colour bar stands there.
+    room = figure.figure.get_layout_engine() and not shaded
+    place: Any = outside if room else {"loc": "best"}
     handles, names = zip(*entries, strict=True)
     columns = -(-len(entries) // _LEGEND_LINES)
     # The names go in afterwards, because matplotlib may hide one that starts with an underscore.

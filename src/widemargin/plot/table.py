@@ -75,13 +75,21 @@ def is_number(values: pd.Series) -> bool:
     return values.dtype.kind in "iuf"
 
 
+def is_date(values: pd.Series) -> bool:
+    return values.dtype.kind == "M"
+
+
+def by_frequency(values: pd.Series) -> tuple[Array, pd.Index]:
+    """Give each cell's place among the levels, commonest first. A blank is a level too."""
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    return np.argsort(order)[codes], levels[order]
+
+
 def _middle(values: pd.Series) -> pd.Series:
     """Give a value that occurs in the column, so that codes and counts stay whole."""
-    if not len(known := values.dropna()):
-        middle = values.iloc[:1]
-    elif values.dtype.kind in "iufmM":
-        middle = known.sort_values().iloc[[len(known) // 2]]
+    if is_number(values) or is_date(values):
+        middle = values.sort_values().iloc[[values.count() // 2]]  # Blanks sort last.
     else:
-        codes = pd.factorize(known)[0]
-        middle = known.iloc[[np.argmax(codes == np.bincount(codes).argmax())]]
+        middle = values.iloc[[by_frequency(values)[0].argmin()]]
     return middle.reset_index(drop=True)

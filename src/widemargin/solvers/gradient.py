@@ -9,6 +9,7 @@ from widemargin.arrays import Array
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.matrix.stored import SharedMatrix
 from widemargin.optimize.descent import GradientDescent, StochasticGradientDescent
+from widemargin.optimize.search import require_count
 from widemargin.problems import Problem
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.journal import Journal, unsettled
@@ -61,8 +62,7 @@ class StochasticGradient(ProjectedGradient):
     random_state: Any = None
 
     def solve(self, problem: Problem) -> Solution:
-        if self.batch_size < 3:
-            raise ValueError("batch_size must be 3 or more, so that every batch holds a pair.")
+        require_count("batch_size", self.batch_size, least=3)  # so that two rows share a sign
         problem = _with_stored_rows(problem, self.cache_size)
         journal, random = Journal(problem, self.tol), np.random.default_rng(self.random_state)
         limit = _MOST_STEPS if self.max_iter is None else self.max_iter
