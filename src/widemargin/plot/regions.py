@@ -9,7 +9,8 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import name_of, retyped, used
+from widemargin.auto.columns import name_of, used
+from widemargin.auto.frames import retyped
 from widemargin.plot import style
 from widemargin.plot.parts import Parts
 from widemargin.plot.plane import Plane, chosen_columns
@@ -33,7 +34,7 @@ def boundary(
     """
     if hasattr(model, "columns_") and hasattr(X, "columns"):  # It reads tables in its own way.
         kinds = {column.name: column.kind for column in used(model.columns_)}
-        X = retyped(X, {name: kind for name, kind in kinds.items() if kind != "category"})
+        X = retyped(X, kinds)
         if columns is None and len(kinds) <= 2:
             columns = [name for name in X.columns if name_of(name) in kinds] or None
     table, parts = Table(X), Parts.of(model)
