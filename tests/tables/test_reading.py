@@ -282,6 +282,11 @@ def test_malformed_rows_are_left_out_by_line(read):
     assert "".join(table.spread("ABCDE", "-")) == "A-B--C-DE--"
 
 
+def test_a_row_of_blanks_between_others_keeps_its_place(read):
+    table = read("a,b\n1,2\n,\n\n3,4\n,\n")
+    np.testing.assert_array_equal(table.frame["b"], [2, np.nan, 4])
+
+
 def column(read, cells):
     return read(text([["id", "x"], *enumerate(cells)]))
 
@@ -367,6 +372,11 @@ def test_chunks_have_the_names_and_kinds_of_training(file):
     assert chunk.frame.astype(object).fillna(-1).to_numpy().tolist() == [
         [-1, "007", pd.Timestamp("2024-01-01")]
     ]
+
+
+def test_known_names_give_a_header_of_numbers_away(file):
+    (chunk,) = read_chunks(file("450,720\n1,2\n"), {"720": "number", "450": "number"})
+    assert chunk.frame.to_numpy().tolist() == [[2, 1]]
 
 
 def test_chunks_name_what_is_missing_or_of_the_wrong_kind(file):

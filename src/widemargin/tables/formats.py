@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -58,14 +59,14 @@ def contents(source: Source, options: ReadOptions, expected: Collection[str] = (
         return _arff(source)
     if source.format == "xlsx":
         sheet, rows = _sheet(source, options)
-        return _laid_out(rows, source, options, expected, f"sheet {sheet!r}")
+        return _laid_out(_filled(rows), source, options, expected, f"sheet {sheet!r}")
     lines = _lines(source)
     first = 1 + sum(1 for _ in islice(lines, max(options.skip_lines or 0, 0)))
     head = list(islice(lines, _SAMPLE_ROWS))
     delimiter = _given_delimiter(options, head) or choose_delimiter(
         {each: list(_filled(_split(head, each, first))) for each in DELIMITERS}
     )
-    rows = _split(chain(head, lines), delimiter, first)
+    rows = _trimmed(_split(chain(head, lines), delimiter, first))
     how = f"{source.encoding} text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
     found = _laid_out(rows, source, options, expected, how)
     found.delimiter = delimiter
@@ -129,22 +130,35 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(map(str.strip, row[1])))
 
 
+def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
+    """Drop empty rows, but not ",,," between others: that is how a row of blanks is written."""
+    blanks: list[Row] = []
+    for row in rows:
+        if any(map(str.strip, row[1])):
+            if blanks:
+                yield from (blank for blank in blanks if len(blank[1]) == len(row[1]))
+                blanks.clear()
+            yield row
+        elif len(blanks) < _BATCH_CELLS:  # A spreadsheet may export a million below its table.
+            blanks.append(row)
+
+
 def _laid_out(
     rows: Iterator[Row], source: Source, options: ReadOptions, expected: Collection[str], how: str
 ) -> Contents:
-    rows = _filled(rows)
-    sample = list(islice(rows, _SAMPLE_ROWS))
+    head = list(islice(rows, _SAMPLE_ROWS))
+    sample = list(_filled(head))
     if not sample:
         raise TableError(f"{source.name} is empty.")
     layout = choose_layout(sample, options, source.name, expected)
     header = f"the header on line {layout.start}" if layout.header else "no header"
-    account = [f"Read {source.name} as {how}, with {header}."]
+    account = [f"Read {Path(source.name).name} as {how}, with {header}."]
     if titles := [line for line, _ in sample if line < layout.start]:
         account.append(f"Skipped what stands above the table (line {listed(titles)}).")
     if layout.units:
         account.append(f"Skipped the units below the header (line {layout.units}).")
     first = layout.start + bool(layout.header)
-    body = [row for row in sample if row[0] >= first and row[0] != layout.units]
+    body = [row for row in head if row[0] >= first and row[0] != layout.units]
     return Contents(layout.header, layout.width, _batches(chain(body, rows), layout), account)
 
 
@@ -184,7 +198,7 @@ def _totals(rows: list[list[str]]) -> int | None:
     """Find a row of totals at the foot of a table, where only notes may follow it."""
     for at in range(len(rows) - 1, 0, -1):
         cells = [(column, tidy(cell)) for column, cell in enumerate(rows[at]) if cell.strip()]
-        column, label = cells[0]
+        column, label = cells[0] if cells else (0, "")
         if _TOTAL.fullmatch(label) and all(tidy(row[column]) != label for row in rows[:at]):
             return at
         if len(cells) > 1:
@@ -237,7 +251,7 @@ def _parquet(source: Source) -> Contents:
     except ArrowException as error:
         raise TableError(f"{source.name} could not be read as Parquet ({error}).") from None
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    account = [f"Read {source.name} as Parquet."]
+    account = [f"Read {Path(source.name).name} as Parquet."]
     return Contents([tidy(name) for name in names], len(names), batches(), account)
 
 
@@ -272,7 +286,9 @@ def _arff(source: Source) -> Contents:
 
     rows = _filled((number, row(line)) for number, line in lines)
     batches = _batches(rows, Layout(None, len(names), 0))
-    return Contents(names, len(names), batches, [f"Read {source.name} as ARFF."], ",", declared)
+    return Contents(
+        names, len(names), batches, [f"Read {Path(source.name).name} as ARFF."], ",", declared
+    )
 
 
 def _arff_fields(line: str) -> list[str]:

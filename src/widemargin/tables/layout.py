@@ -89,7 +89,7 @@ def _named(rows: Sequence[Row], expected: Collection[str]) -> Row | None:
     for row in rows[:30] if words else ():
         if len(match(words, row[1])) > len(words) / 2:
             return row
-    return None
+    return rows[0] if len(expected) > 1 and set(expected) <= set(rows[0][1]) else None
 
 
 def _fullest(above: Sequence[Row], width: int) -> Row | None:
