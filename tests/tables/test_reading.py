@@ -287,6 +287,14 @@ def test_a_row_of_blanks_between_others_keeps_its_place(read):
     np.testing.assert_array_equal(table.frame["b"], [2, np.nan, 4])
 
 
+def test_every_digit_of_a_number_is_kept(read):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=500) * 10.0 ** rng.integers(-300, 300, 500)
+    for extra in ("12345678901234567890123", "nan"):
+        got = column(read, [*map(repr, values.tolist()), extra]).frame["x"]
+        np.testing.assert_array_equal(got, [*values, float(extra)])
+
+
 def column(read, cells):
     return read(text([["id", "x"], *enumerate(cells)]))
 
@@ -423,7 +431,7 @@ def test_chunks_take_no_more_memory_for_a_longer_file(file):
         tracemalloc.stop()
         return most
 
-    assert peak(90_000) < 1.2 * peak(40_000)
+    assert peak(40_000) < 1.2 * peak(15_000)
 
 
 def test_the_options_load_no_heavy_library():

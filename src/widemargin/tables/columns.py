@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -195,11 +196,14 @@ class Typist:
             return None
         if not isinstance(cells, str):
             return cells.astype(np.float64)
-        if "_" in cells or (mark == "," and "." in cells):
+        if "_" in cells or {".": ",", ",": "."}[mark] in cells:
             return None
-        words = words_of(cells.replace(",", ".") if mark == "," else cells)
-        with suppress(ValueError):
-            return np.array(words, dtype=np.float64)
+        cells = cells.replace(",", ".")
+        if cells.strip("\0 \t\n"):
+            with suppress(msgspec.DecodeError):  # As exact as `float`, and three times as fast.
+                listing = "[" + cells[:-1].replace("\0", ",") + "]"
+                return np.array(msgspec.json.decode(listing, type=list[float]))
+        words = words_of(cells)
         blanks = {pad + word: "nan" for word in self.blank for pad in ("", " ")}
         with suppress(ValueError):
             return np.array(list(map(blanks.get, words, words)), dtype=np.float64)

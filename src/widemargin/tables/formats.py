@@ -23,7 +23,9 @@ from widemargin.tables.source import Source
 Cells = str | np.ndarray
 
 _SAMPLE_ROWS = 200
-_BATCH_CELLS = 20_000  # Small enough that a batch's rows stay in the processor's cache.
+_BATCH_CELLS = 5000  # Small enough that a batch's rows stay in the processor's cache.
+_PARQUET_CELLS = 500_000
+_MOST_BLANK_ROWS = 100_000
 _LONGEST_LINE = 1 << 26
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
@@ -139,7 +141,7 @@ def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
                 yield from (blank for blank in blanks if len(blank[1]) == len(row[1]))
                 blanks.clear()
             yield row
-        elif len(blanks) < _BATCH_CELLS:  # A spreadsheet may export a million below its table.
+        elif len(blanks) < _MOST_BLANK_ROWS:  # A spreadsheet may export a million below its table.
             blanks.append(row)
 
 
@@ -236,7 +238,7 @@ def _parquet(source: Source) -> Contents:
 
     def batches() -> Iterator[Batch]:
         done = 0
-        for batch in file.iter_batches(max(50 * _BATCH_CELLS // len(names), 50), columns=names):
+        for batch in file.iter_batches(max(_PARQUET_CELLS // len(names), 50), columns=names):
             columns: list[Cells] = [
                 column.to_numpy(zero_copy_only=False)
                 if types.is_integer(column.type) or types.is_floating(column.type)
