@@ -46,7 +46,7 @@ class Family:
     def __init__(self, jobs: list[Job], placement: Placement, team: Team) -> None:
         self.jobs, self._data = jobs, jobs[0].data
         self.trainer = Trainer(jobs[0].recipe, self._data, placement, team)
-        self.bytes = 8 * (
+        self.bytes: float = 8 * (
             self._data.nnz if is_sparse(self._data) else getattr(self._data, "size", 0)
         )
 
