@@ -14,8 +14,7 @@ from datasets import load
 from timing import describe_machine
 
 from widemargin import SVC, Tuned
-from widemargin.optimize.genetic import Genetic
-from widemargin.optimize.swarm import ParticleSwarm
+from widemargin.optimize import Genetic, ParticleSwarm
 
 # The grid of Hsu, Chang and Lin, "A practical guide to support vector classification".
 FULL_GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}

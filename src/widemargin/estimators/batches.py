@@ -37,7 +37,7 @@ def fit_together(batch: Batch) -> None:
         else:
             places.setdefault(placement, []).append(job)
     for placement, jobs in places.items():
-        run(jobs, placement, batch.watch)
+        run(jobs, placement, batch.watch, batch.notes)
 
 
 class _Clerk:
@@ -45,7 +45,9 @@ class _Clerk:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._data: dict[Any, tuple[Data, dict[str, Any]]] = {}
+        # What the last batch checked still serves, if this one has the same data.
+        wanted, last = {id(task.fold.X) for task in batch.tasks}, batch.notes.get(_Clerk, {})
+        self._data = batch.notes[_Clerk] = {key: last[key] for key in last if key[0] in wanted}
         self._kinds: dict[str, SupportVectorMachine] = {}
         self._weights = lru_cache(_REMEMBERED)(_weights_of)
         self._examples = lru_cache(_REMEMBERED)(
@@ -77,15 +79,16 @@ class _Clerk:
             return self._batch.deliver(index, outcome)
 
         recipe = learner._recipe(data, self._weights(fold))
-        return Job(recipe, data, examples, (kind, fold), fold.test, finish)
+        return Job(recipe, data, examples, (kind, fold), len(fold.train), fold.test, finish)
 
     def _checked(self, learner: "SupportVectorMachine", X: Any) -> tuple[Data, dict[str, Any]]:
         """Give the rows, and the attributes that describe their columns."""
         key = id(X), callable(learner.kernel) and not is_built_in(learner.kernel)
         if key not in self._data:
             data = checked_data(reader := copy.copy(learner), X, reset=True)
-            self._data[key] = data, {k: v for k, v in vars(reader).items() if k.endswith("_in_")}
-        return self._data[key]
+            columns = {k: v for k, v in vars(reader).items() if k.endswith("_in_")}
+            self._data[key] = data, columns, X  # Holding X reserves its id.
+        return self._data[key][:2]
 
 
 def _weights_of(fold: Fold) -> Array:

@@ -47,6 +47,7 @@ class SupportVectorMachine(BaseEstimator):
     degree: int
     gamma: float | str
     coef0: float
+    tol: float
     verbose: bool
     n_threads: int | None
     device: str
@@ -95,7 +96,7 @@ class SupportVectorMachine(BaseEstimator):
         """Give the ranges that `Tuned` searches when it is given none, scaled to this data."""
         data = checked_data(copy.copy(self), X, reset=True)
         examples = self._examples(y, np.ones(count_rows(data)))
-        return space_for(self.formulation, self.kernel, data, examples)
+        return space_for(self.formulation, self.kernel, self.tol, data, examples)
 
     @property
     def coef_(self) -> Any:

@@ -16,7 +16,7 @@ _SAMPLE = 2000  # rows
 
 
 def space_for(
-    formulation: Formulation, kernel: Any, data: Data, examples: Examples
+    formulation: Formulation, kernel: Any, tol: float, data: Data, examples: Examples
 ) -> dict[str, Any]:
     """Give ranges whose middles are a fair first guess. Only a kernel's bare name is tuned."""
     kind = NAMED.get(kernel.strip().lower()) if isinstance(kernel, str) else None
@@ -42,6 +42,8 @@ def space_for(
         space |= {"degree": IntRange(2, 4), "coef0": [0.0, 1.0]}
     if formulation == "epsilon_svr":
         space["epsilon"] = _around(unit, -7, -1)
+    if unit < 2**-3:  # tol is in the targets' unit, and must stay small beside them.
+        space["tol"] = [tol * unit]
     return space
 
 

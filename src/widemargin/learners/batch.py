@@ -67,6 +67,8 @@ class Batch:
     watch: Watch = field(default_factory=Watch)
     threads: int | None = None
     """The number to use where a learner does not name its own."""
+    notes: dict[Any, Any] = field(default_factory=dict)
+    """Where a learner may leave things for the later batches of the same search."""
 
     def part(self, tasks: dict[int, Task]) -> "Batch":
         """Give a batch of these tasks, which stand in for those at the given positions."""

@@ -1,5 +1,6 @@
 """Check a data set, and cut it into folds."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import (
     check_cv,
 )
 from sklearn.utils import check_array, indexable
+from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, count_rows
 from widemargin.learners.batch import Fold
@@ -34,15 +36,16 @@ def folds_of(data: Fold, cv: Any, groups: Any, classes: bool, random_state: Any)
     """A number of folds is shuffled, keeps each group whole, and spreads `classes` evenly."""
     if isinstance(cv, Integral):
         stratified = classes and data.y is not None and data.y.size == len(data.y)
+        if stratified:
+            check_classification_targets(data.y)
         if groups is None:
             kind = StratifiedKFold if stratified else KFold
         else:
             kind = StratifiedGroupKFold if stratified else GroupKFold
         cv = kind(cv, shuffle=True, random_state=random_state)
-    folds = [
-        Fold(data.X, data.y, data.weights, data.train[train], data.train[test])
-        for train, test in check_cv(cv).split(data.X, data.y, groups)
-    ]
+    weighed = np.ones(len(data.train), bool) if data.weights is None else data.weights > 0
+    splits = [(data.train[a], data.train[b]) for a, b in check_cv(cv).split(data.X, data.y, groups)]
+    folds = [replace(data, train=train[weighed[train]], test=test) for train, test in splits]
     if not folds or not all(len(fold.train) and len(fold.test) for fold in folds):
         raise ValueError("cv must give at least one split, with rows on both sides of each.")
     return folds

@@ -1,9 +1,11 @@
 """Fit learners on folds and score them, in this process or on a Dask cluster."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from widemargin.learners.batch import Batch, Fold, Outcome, Task
 from widemargin.learners.metrics import Metric
 from widemargin.learners.pipelines import Transformed
+from widemargin.learners.traits import unfitted
 from widemargin.runtime.scheduler import connect
 from widemargin.watch import Watch
 
@@ -44,16 +47,19 @@ class Exam:
 class LocalJudge:
     def __init__(self, exam: Exam, threads: int | None = None) -> None:
         self.exam, self._threads, self._transformed = exam, threads, Transformed()
+        self._notes: dict[Any, Any] = {}
+        self._lock = threading.Lock()  # A user's metric need not be safe on two threads at once.
 
     def judge(self, learners: Sequence[Any], listen: Listener, watch: Watch) -> None:
-        """Pass on each verdict as it comes, on any thread, until the watch expires."""
+        """Pass on each verdict, one at a time but on any thread, until the watch expires."""
         folds = self.exam.folds
 
         def deliver(index: int, outcome: Outcome | Exception) -> None:
-            listen(self._verdict(*divmod(index, len(folds)), outcome))
+            with self._lock:
+                listen(self._verdict(*divmod(index, len(folds)), outcome))
 
         tasks = [Task(learner, fold) for learner in learners for fold in folds]
-        self._transformed.fit_all(Batch(tasks, deliver, watch, self._threads))
+        self._transformed.fit_all(Batch(tasks, deliver, watch, self._threads, self._notes))
 
     def _verdict(self, learner: int, fold: int, outcome: Outcome | Exception) -> Verdict:
         if isinstance(outcome, Exception):
@@ -74,8 +80,6 @@ class ClusterJudge:
         self._exam = self._client.scatter(exam, broadcast=True, hash=False)
 
     def judge(self, learners: Sequence[Any], listen: Listener, watch: Watch) -> None:
-        from distributed import wait
-
         families = _families(learners)
         slots = sum(self._client.nthreads().values())
         # A family's folds are parted only where a worker would otherwise stand idle.
@@ -88,15 +92,17 @@ class ClusterJudge:
             for family in families
             for folds in shares
         }  # fmt: skip
+        done: SimpleQueue[Any] = SimpleQueue()
+        for future in pending:
+            future.add_done_callback(done.put)
         try:
             while pending and not watch.expired():
                 try:
-                    done, pending = wait(pending, _POLL, "FIRST_COMPLETED")
-                except TimeoutError:
+                    pending.remove(future := done.get(timeout=_POLL))
+                except Empty:
                     continue
-                for verdicts in self._client.gather(list(done)):
-                    for verdict in verdicts:
-                        listen(verdict)
+                for verdict in future.result():
+                    listen(verdict)
         finally:
             self._client.cancel(list(pending))
 
@@ -126,9 +132,17 @@ def _judge_share(exam: Exam, share: _Share) -> list[Verdict]:
     """Run on a worker, in the one thread that it gives to a task."""
     verdicts: list[Verdict] = []
     part = Exam([exam.folds[k] for k in share.folds], exam.metric, exam.keeps_predictions)
-    LocalJudge(part, threads=1).judge(list(share.learners.values()), verdicts.append, Watch())
+    learners = [_without_cluster(learner) for learner in share.learners.values()]
+    LocalJudge(part, threads=1).judge(learners, verdicts.append, Watch())
     names = list(share.learners)
     return [replace(v, learner=names[v.learner], fold=share.folds[v.fold]) for v in verdicts]
+
+
+def _without_cluster(learner: Any) -> Any:
+    """A worker that waited for other workers could wait for ever."""
+    params = learner.get_params() if hasattr(learner, "get_params") else {}
+    named = [name for name in params if name.rpartition("__")[2] == "scheduler" and params[name]]
+    return unfitted(learner).set_params(**dict.fromkeys(named)) if named else learner
 
 
 def _families(learners: Sequence[Any]) -> list[list[int]]:

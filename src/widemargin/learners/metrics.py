@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names
 
+from widemargin.arrays import Array
 from widemargin.learners.batch import Fold, Outcome
 
 _DEFAULTS = {"classifier": "accuracy", "regressor": "r2"}
@@ -17,9 +18,9 @@ _DEFAULTS = {"classifier": "accuracy", "regressor": "r2"}
 class Metric:
     name: str
     function: Callable[..., float]
-    asks_learner: bool
-    """Whether the function takes (learner, X, y), and not (y_true, y_predicted)."""
-    takes_weights: bool
+    form: Literal["predictions", "named scorer", "scorer"]
+    """A scorer takes (learner, X, y). Other functions take (y_true, y_predicted)."""
+    takes_weights: bool = True
 
     @classmethod
     def of(cls, metric: Any, kind: str | None) -> "Metric":
@@ -27,7 +28,9 @@ class Metric:
         if metric is None and (metric := _DEFAULTS.get(kind or "")) is None:
             raise ValueError("This learner is neither a classifier nor a regressor: give a metric.")
         if isinstance(metric, str) and metric in get_scorer_names():
-            return cls(metric, get_scorer(metric), True, True)
+            if (metric, kind) == ("accuracy", "classifier"):
+                return cls(metric, _accuracy, "predictions")
+            return cls(metric, get_scorer(metric), "named scorer")
         if not callable(metric):
             raise ValueError(
                 f"Unknown metric {metric!r}. Give a function (y_true, y_predicted), "
@@ -38,23 +41,46 @@ class Metric:
             one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
             for one in arguments.values()
         )
-        name = getattr(metric, "__name__", "score")
-        return cls(name, metric, needed == 3, "sample_weight" in arguments)
+        name, weighs = getattr(metric, "__name__", "score"), "sample_weight" in arguments
+        return cls(name, metric, "scorer" if needed == 3 else "predictions", weighs)
+
+    @property
+    def asks_learner(self) -> bool:
+        return self.form != "predictions"
 
     def __call__(self, fold: Fold, outcome: Outcome) -> float:
-        truth, predicted = fold.targets(fold.test), np.asarray(outcome.predictions)
+        truth: Any = fold.targets(fold.test)
         weights = None if fold.weights is None else fold.weights[fold.test]
-        if truth is not None and truth.size == len(truth) == predicted.size:
-            truth, predicted = truth.ravel(), predicted.ravel()
-            # scikit-learn's checks take longer than a small fit.
-            if self.name == "accuracy" and self.asks_learner and truth.dtype == predicted.dtype:
-                return float(np.average(truth == predicted, weights=weights))
         extra = {"sample_weight": weights} if weights is not None and self.takes_weights else {}
         if self.asks_learner:
-            return float(self.function(outcome.learner, outcome.make_test_rows(), truth, **extra))
+            learner = outcome.learner if self.form == "scorer" else _Answered(outcome)
+            return float(self.function(learner, outcome.make_test_rows(), truth, **extra))
+        predicted = np.asarray(outcome.predictions)
+        if truth is not None and truth.size == len(truth) == predicted.size:
+            truth, predicted = truth.ravel(), predicted.ravel()
         if weights is not None and not extra:
-            truth, predicted = (
-                truth if truth is None else truth[weights > 0],
-                predicted[weights > 0],
-            )
+            # Whole weights can repeat rows. Otherwise a row either counts or does not.
+            repeats = weights if (weights % 1 == 0).all() and weights.max() < 1000 else weights > 0
+            rows = np.repeat(np.arange(len(weights)), repeats.astype(int))
+            truth, predicted = truth if truth is None else truth[rows], predicted[rows]
         return float(self.function(truth, predicted, **extra))
+
+
+class _Answered:
+    """A fitted learner that has already predicted the rows that a scorer will ask about."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+
+    def predict(self, X: Any) -> Any:
+        return self._outcome.predictions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._outcome.learner, name)
+
+
+def _accuracy(truth: Array, predicted: Array, sample_weight: Array | None = None) -> float:
+    """scikit-learn's checks take longer than a small fit, so plain labels go without them."""
+    if truth.ndim == 1 and truth.dtype == predicted.dtype:
+        return float(np.average(truth == predicted, weights=sample_weight))
+    return accuracy_score(truth, predicted, sample_weight=sample_weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -79,16 +80,23 @@ def _key_of_transformers(learner: Any) -> Hashable:
     )
 
 
-def configured(learner: Any, params: dict[str, Any]) -> Any:
-    """Give a copy with these parameters. It holds the same transformers, unless they change."""
-    if type(learner) is Pipeline:
-        name, last = learner.steps[-1]
-        own = {
-            k.removeprefix(f"{name}__"): v for k, v in params.items() if k.startswith(f"{name}__")
-        }
-        if len(own) == len(params):
-            return Pipeline([*learner.steps[:-1], (name, configured(last, own))])
-    return unfitted(learner).set_params(**clone(params, safe=False))
+class Variants:
+    """Copies a learner with other parameters. Pipelines hold the same transformers if they can."""
+
+    def __init__(self, learner: Any) -> None:
+        self._learner = learner
+        self._transformers: dict[Hashable, list[Any]] = {}
+
+    def __call__(self, params: dict[str, Any]) -> Any:
+        learner = unfitted(self._learner).set_params(**clone(params, safe=False))
+        if type(learner) is Pipeline:
+            key = tuple(
+                (name, repr(value) if isinstance(value, Real) else id(value))
+                for name, value in params.items()
+                if name.partition("__")[0] != learner.steps[-1][0]
+            )
+            learner.steps[:-1] = self._transformers.setdefault(key, learner.steps[:-1])
+        return learner
 
 
 def _of_pipeline(outcome: Outcome, head: Pipeline, task: Task) -> Outcome:

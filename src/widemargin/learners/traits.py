@@ -1,5 +1,7 @@
 """What can be told about a learner, whether or not it is a scikit-learn estimator."""
 
+import math
+from numbers import Real
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
@@ -67,6 +69,7 @@ def freedom(learner: Any) -> list[float]:
     named = [(name.rpartition("__")[2], value) for name, value in params.items()]
     key = [float(sum(str(v).lower().rstrip("()") != "linear" for n, v in named if n == "kernel"))]
     for wanted, sign in _FREEDOM.items():
-        values = [value for name, value in named if name == wanted]
-        key.append(sign * sum(v for v in values if isinstance(v, int | float)))
+        # None lifts a limit, as in max_depth=None.
+        values = [math.inf if v is None else v for name, v in named if name == wanted]
+        key.append(sign * sum(float(value) for value in values if isinstance(value, Real)))
     return key

@@ -21,7 +21,7 @@ from widemargin.learners.display import search_bar
 from widemargin.learners.folds import folds_of, most_folds, whole
 from widemargin.learners.judges import Exam, judge_for
 from widemargin.learners.metrics import Metric
-from widemargin.learners.pipelines import configured
+from widemargin.learners.pipelines import Variants
 from widemargin.learners.traits import default_space, kind_of, tags_of, unfitted, weight_argument
 from widemargin.learners.trials import Ledger, Spent
 from widemargin.optimize.compass import Compass
@@ -106,9 +106,9 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self._search(optimizer, ledger, Exam(folds, metric, keeps_predictions=False))
 
         if (best := ledger.best()) is None:
-            raise ValueError(
-                f"All {len(ledger.trials)} candidates failed. The first error: {ledger.first_error}"
-            ) from ledger.first_error
+            first, count = ledger.first_error, len(ledger.trials)
+            failure = TypeError if isinstance(first, TypeError) else ValueError
+            raise failure(f"All {count} candidates failed. The first error: {first}") from first
         learner = unfitted(build(best.params))
         weights = {} if data.weights is None else {weight_argument(learner): data.weights}
         learner.fit(data.X, data.y, **weights)
@@ -171,7 +171,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                     f"{type(template).__name__} has no parameter {name!r}. "
                     f"It has {', '.join(known)}."
                 )
-        return space, partial(configured, template)
+        return space, Variants(template)
 
     def _plan(self, levels: list[int | None]) -> tuple[Any, int]:
         """Give the optimiser and the budget."""

@@ -9,7 +9,7 @@ import numpy as np
 from widemargin.arrays import Array, Data, count_rows, is_sparse, take_rows
 from widemargin.kernels import RBF, gamma_of, is_built_in
 from widemargin.matrix.binding import Placement
-from widemargin.matrix.protocol import COSTLY, KernelMatrix
+from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.stored import shared
 from widemargin.runtime.threads import Team
 from widemargin.training.examples import Examples
@@ -19,7 +19,8 @@ from widemargin.training.recipe import Recipe
 from widemargin.training.trainer import Trainer
 
 _LARGEST_GRAM = 5000  # rows: beyond this, computing only the rows that matter is quicker
-_FEWEST_FOR_GRAM = 3  # fits
+_WORTH_A_GRAM = 200  # multiply-adds in an entry
+_KEPT_DISTANCES = 2**28  # bytes, from one batch to the next
 _DOUBT = 32  # A float32 output within this many typical errors of zero is recomputed.
 
 
@@ -31,6 +32,8 @@ class Job:
     data: Data
     examples: Callable[[], Examples]
     fold: Hashable
+    size: int
+    """The number of training rows."""
     held_out: Array
     finish: Callable[["Result | Exception"], None]
 
@@ -60,7 +63,7 @@ class Family:
     def keep_all(self, gram: KernelMatrix) -> None:
         # Copying wide support vectors takes as long as a fit, so `result` leaves it until asked.
         self.trainer.matrix, self.trainer.data = gram, np.empty((len(self._data), 0))
-        self.bytes = 8 * len(self._data) ** 2
+        self.bytes = 4 * len(self._data) ** 2
 
     def result(self, job: Job, fit: Fit) -> Result:
         data, lean = self._data, self.trainer.data is not self._data
@@ -96,9 +99,12 @@ class Family:
 
 
 def families(
-    jobs: Sequence[Job], placement: Placement, team: Team, budget: float
+    jobs: Sequence[Job], placement: Placement, team: Team, budget: float, notes: dict[Any, Any]
 ) -> Iterator[Family]:
-    """Bind one kernel after another, each with at most `budget` bytes of stored values."""
+    """Bind one kernel after another, each with at most `budget` bytes of stored values.
+
+    Distances are left in `notes` for the next call on the same data.
+    """
     grouped: dict[int, dict[Any, list[Job]]] = {}
     for job in jobs:
         kernel = job.recipe.kernel
@@ -106,13 +112,13 @@ def families(
         grouped.setdefault(id(job.data), {}).setdefault(key, []).append(job)
     local = placement.device == "cpu" and placement.scheduler is None
     for kernels in grouped.values():
-        distances, fits = None, sum(map(len, kernels.values()))
+        coverage = sum(map(_coverage, kernels.values()))
         for kernel, members in kernels.items():
             data, gram = members[0].data, None
             try:
                 family = Family(members, placement, team)
-                if local and fits >= _FEWEST_FOR_GRAM and _suits_gram(family, budget):
-                    distances = distances or Distances(data, _by_class(members), team)
+                if local and coverage > 1.5 and _suits_gram(family, budget):
+                    distances = _distances(members, team, min(budget, _KEPT_DISTANCES), notes)
                     gram = distances.gram(gamma_of(kernel, data.shape[1]))
                 if gram is not None:
                     family.keep_all(gram)
@@ -130,14 +136,26 @@ def _suits_gram(family: Family, budget: float) -> bool:
     return (
         type(kernel) is RBF
         and isinstance(data, np.ndarray)
-        and family.trainer.matrix.cost > COSTLY
+        and family.trainer.matrix.cost > _WORTH_A_GRAM
+        and _coverage(family.jobs) > 0.5
         and len(data) <= _LARGEST_GRAM
-        and 16 * len(data) ** 2 <= budget
+        and 12 * len(data) ** 2 <= budget
     )
 
 
-def _by_class(jobs: list[Job]) -> Array:
-    try:
-        return np.argsort(jobs[0].examples().targets, kind="stable")
-    except ValueError:  # That job will report it.
-        return np.arange(len(jobs[0].data))
+def _coverage(jobs: list[Job]) -> float:
+    """Give the area of these fits' kernel matrices, as a multiple of the whole one's."""
+    return sum(job.size**2 for job in jobs) / count_rows(jobs[0].data) ** 2
+
+
+def _distances(jobs: list[Job], team: Team, budget: float, notes: dict[Any, Any]) -> Distances:
+    data, kept = jobs[0].data, notes.setdefault(Distances, {})
+    if id(data) not in kept:
+        if (len(kept) + 1) * 8 * len(data) * sum(data.shape) > budget:
+            kept.clear()
+        try:
+            order = np.argsort(jobs[0].examples().targets, kind="stable")
+        except ValueError:  # That job will report it.
+            order = np.arange(len(data))
+        kept[id(data)] = Distances(data, order, team), data  # Holding the data reserves its id.
+    return kept[id(data)][0]

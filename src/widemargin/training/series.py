@@ -37,13 +37,21 @@ class _Step:
     end: Future[Start] | None = None
 
 
-def run(jobs: Sequence[Job], placement: Placement, watch: Watch) -> None:
+def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any, Any]) -> None:
     """Finish each job, until the watch expires. Half of the memory is shared, half the solvers'."""
     team, memory = placement.team(), min(job.recipe.memory for job in jobs) * 2**20
     # A device or a cluster is kept busy by one fit.
     runners = team if placement.device == "cpu" and placement.scheduler is None else Team(1)
     cache_size = memory / 2**21 / min(runners.size, len(jobs))
     wave: list[Family] = []
+    interrupts: list[BaseException] = []
+
+    def take(step: _Step) -> None:
+        try:
+            _take(step, cache_size, watch)
+        except KeyboardInterrupt as interrupt:  # It belongs on the caller's thread.
+            watch.cancelled = True
+            interrupts.append(interrupt)
 
     def run_wave() -> None:
         steps = sorted((step for one in wave for step in _steps(one)), key=lambda step: step.depth)
@@ -51,11 +59,13 @@ def run(jobs: Sequence[Job], placement: Placement, watch: Watch) -> None:
         # The leaders go first, so that no thread sits waiting for one that it could be helping.
         leaders, others = [s for s in steps if s.depth < 0], [s for s in steps if s.depth >= 0]
         for some in (leaders, others):
-            runners.map(lambda step: _take(step, cache_size, watch), some)
+            runners.map(take, some)
+            if interrupts:
+                raise interrupts[0]
 
     try:
         with single_threaded_blas():
-            for family in families(jobs, placement, team, memory / 4):
+            for family in families(jobs, placement, team, memory / 4, notes):
                 wave.append(family)
                 if sum(one.bytes for one in wave) > min(_WAVE_BYTES, memory / 4):
                     run_wave()
@@ -105,7 +115,8 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
     finally:
         if end is not None:
             end.set_result(left)
-    job.finish(result)
+    if not watch.cancelled:
+        job.finish(result)
 
 
 def _may_start(recipe: Recipe, examples: Examples, earlier: Examples) -> bool:
