@@ -6,6 +6,7 @@ The problem is Fashion-MNIST's 60,000 rows, odd against even labels.
 import argparse
 import pickle
 from pathlib import Path
+from statistics import mean
 
 from datasets import Split, load
 from exactness import kkt_gap
@@ -48,7 +49,7 @@ def count_traffic(data: Split, address: str) -> None:
     Client.submit, Future.result, ClusterMatrix.apply = submit, result, apply
     print(
         f"{len(products)} products of one round trip each; for each worker and product, "
-        f"{sum(sent) / len(sent) / 1e3:.0f} kB out and {sum(received) / len(received) / 1e3:.0f} kB back"
+        f"{mean(sent) / 1e3:.0f} kB out and {mean(received) / 1e3:.0f} kB back"
     )
 
 
@@ -67,9 +68,7 @@ def main() -> None:
         with LocalCluster(n_workers=2, **settings) as cluster:
             other = measure(data, scheduler=cluster.scheduler_address)
             count_traffic(data, cluster.scheduler_address)
-    print(
-        f"Two threads' time over this: fit {local[0] / other[0]:.2f}, predict {local[1] / other[1]:.2f}"
-    )
+    print(f"Speed-up: fit {local[0] / other[0]:.2f}, predict {local[1] / other[1]:.2f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.runtime.jit import compiled
 
-_CERTAINTY = 1e-7  # Pair probabilities keep this far from 0 and 1.
+CERTAINTY = 1e-7  # Pair probabilities keep this far from 0 and 1.
 _SYSTEM_ENTRIES = 2**22
 
 
@@ -49,7 +49,7 @@ def couple(first: Array, classes: int) -> Array:
     This is the second method of Wu, Lin and Weng (2004): with r_ij the pair probabilities, minimise
     Σ (r_ji p_i − r_ij p_j)² subject to Σ p = 1, which is one small linear system for each row.
     """
-    first = np.clip(first, _CERTAINTY, 1 - _CERTAINTY)
+    first = np.clip(first, CERTAINTY, 1 - CERTAINTY)
     if classes == 2:
         return np.column_stack([first[0], 1 - first[0]])
     (i, j), diagonal = np.triu_indices(classes, 1), np.arange(classes)

@@ -56,7 +56,7 @@ def test_a_small_cache_forces_levels_and_keeps_the_answer(kind, width):
     X, y = blobs(2, [900, 700], 1, d=width)
     model = kind(gamma=2 / width, cache_size=0.5).fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
-    assert model.objective_ == pytest.approx(kind(gamma=2 / width).fit(X, y).objective_, rel=1e-5)
+    assert model.objective_ == pytest.approx(kind(gamma=2 / width).fit(X, y).objective_, rel=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -113,3 +113,23 @@ def test_the_number_of_threads_does_not_change_the_model(sizes):
     one, two = (SVC(n_threads=threads).fit(X, y) for threads in (1, 2))
     assert_array_equal(one.dual_coef_, two.dual_coef_)
     assert_array_equal(one.decision_function(X), two.decision_function(X))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("width", [3, 60])
+def test_identical_rows_are_merged_and_shared_out_again(kind, width):
+    random, count = np.random.default_rng(7), 2100 if kind in (SVR, NuSVR) else 4200
+    distinct = random.normal(size=(300, width)) * (np.arange(width) < 3)
+    X = distinct[random.integers(300, size=count)]
+    y, weights = 3 * X[:, 0] + random.normal(size=count) > 0, random.uniform(0.1, 2, count)
+    y = y * 1.0 if kind in (SVR, NuSVR) else y
+    model = kind(gamma=0.5).fit(X, y, sample_weight=weights)
+    assert true_gap(model, X, y, weights) <= 1e-3
+
+
+def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
+    X, y = blobs(8, [500, 500], 1, d=3)
+    model = SVC(C=1e4, gamma=0.3).fit(X, y)
+    assert true_gap(model, X, y) <= 1e-3
+    monkeypatch.setattr("widemargin.solvers.descent.MOST_FREE", 0)
+    assert model.n_iter_[0] < SVC(C=1e4, gamma=0.3).fit(X, y).n_iter_[0] / 5

@@ -26,7 +26,7 @@ from widemargin.kernels import (
 from widemargin.libsvm.scaling import Scaling
 from widemargin.matrix.centring import centre_of
 from widemargin.model import Model, reordered_pairs
-from widemargin.multiclass import _CERTAINTY
+from widemargin.multiclass import CERTAINTY
 
 _OPSET, _IR_VERSION = 13, 7
 _LARGEST = 2_000_000_000  # bytes: a protocol buffer holds under 2 GiB
@@ -276,8 +276,8 @@ def _votes(values: _Tensor, classes: int, break_ties: bool) -> _Tensor:
 
 def _coupled(logits: _Tensor, classes: int) -> _Tensor:
     """Give `multiclass.couple`. ONNX has no solver, so this spells out Gauss-Jordan elimination."""
-    first = ((logits * 0.5).then("Tanh") * 0.5 + 0.5).then("Max", _CERTAINTY)
-    first = first.then("Min", 1 - _CERTAINTY)
+    first = ((logits * 0.5).then("Tanh") * 0.5 + 0.5).then("Max", CERTAINTY)
+    first = first.then("Min", 1 - CERTAINTY)
     both = first.then("Concat", first.then("Neg") + 1.0, axis=1)
     if classes == 2:
         return both

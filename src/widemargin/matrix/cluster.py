@@ -51,9 +51,9 @@ class Share:
     def kept_product(
         self, rows: Array, cols: Array, weights: Array, new: Array, vectors: Data
     ) -> tuple[Array, Array] | None:
-        """Give K[rows, cols] @ weights, and the columns now held. `vectors` are those of `cols[new]`.
+        """Give K[rows, cols] @ weights, and which columns are now held.
 
-        Give None if some other column is not held, as after a restart.
+        `vectors` are those of `cols[new]`. Give None if another is not held, as after a restart.
         """
         with _storing:
             if any(col not in self.slots for col in np.delete(cols, new).tolist()):
@@ -173,7 +173,7 @@ class ClusterMatrix(KernelMatrix):
             own = rows[where] // len(shares)
             if keeps:
                 new = np.flatnonzero(~held[cols])
-                call = (
+                call: Any = (
                     Share.kept_product,
                     own,
                     cols,

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, aligned_zeros, overflow_error
+from widemargin.arrays import Array, Data, aligned_zeros, overflow_error, read_only
 from widemargin.kernels import RBF, Laplacian, Linear, Named, Polynomial, Sigmoid, gamma_of
 from widemargin.matrix import sweep as loop
-from widemargin.matrix.protocol import ROUNDING, KernelMatrix, Weights, spans
+from widemargin.matrix.protocol import COSTLY, ROUNDING, KernelMatrix, Weights, spans
 from widemargin.matrix.rows import Layout, Rows
+from widemargin.matrix.twins import first_twins
 from widemargin.runtime.simd import REGISTER_BYTES
 from widemargin.runtime.threads import Team
 
@@ -38,7 +39,12 @@ class Source:
     def arranged(self, dtype: Any) -> tuple[Rows, float]:
         """Give the rows and the largest of their norms."""
         if dtype not in self._arranged:
-            rows = self.layout.arrange(self.data, dtype, self.team)
+            if self.layout.dense or dtype == np.float64:
+                rows = self.layout.arrange(self.data, dtype, self.team)
+            else:
+                rows = self.arranged(np.float64)[0]
+                with np.errstate(over="ignore"):  # Such values send the work to float64.
+                    rows = rows._replace(values=read_only(rows.values.astype(dtype)))
             self._arranged[dtype] = rows, float(rows.norms.max(initial=0))
         return self._arranged[dtype]
 
@@ -66,6 +72,15 @@ class FusedMatrix(KernelMatrix):
         if self.dtype == np.float64:
             return self
         return FusedMatrix(self.kernel, self._down, self._across, np.float64)
+
+    @cached_property
+    def twins(self) -> Array | None:
+        if (
+            self._cols.dense and self.cost > COSTLY
+        ):  # Long rows seldom repeat, and are slow to hash.
+            return None
+        twins = first_twins(self._across.arranged(np.float64)[0])
+        return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
 
     def against(self, data: Data) -> KernelMatrix:
         down = Source(data, self._across.layout, self.team)

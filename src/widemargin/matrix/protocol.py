@@ -50,6 +50,11 @@ class KernelMatrix(ABC):
         """The same matrix in float64."""
         return self
 
+    @property
+    def twins(self) -> Array | None:
+        """For each row, the first that is identical to it, if that is known and they are many."""
+        return None
+
     @abstractmethod
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         """Write K[rows, cols] into `out`, which is C-ordered, from its column `corner` on."""

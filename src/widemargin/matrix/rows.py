@@ -57,18 +57,19 @@ class Layout:
         return cls(centre, width <= cost, manhattan, min(width, cost))
 
     def arrange(self, data: Data, dtype: DTypeLike, team: Team) -> Rows:
-        """Store `data` in this layout, refusing values that are not finite."""
+        """Store `data` in this layout, refusing what is not finite. Sparse rows are float64."""
         norms = np.empty(data.shape[0])
         if self.dense:
-            parts = self._dense(densified(data), dtype, norms, team)
+            values, starts, columns = self._dense(densified(data), dtype, norms, team)
         elif is_sparse(data):
-            parts = self._kept_sparse(data, dtype, norms)
+            values, starts, columns = self._kept_sparse(data, norms)
         else:
-            parts = self._made_sparse(data, dtype, norms, team)
+            values, starts, columns = self._made_sparse(data, norms, team)
         if not norms.max(initial=0) < 1e300:
             require_finite(data)
             raise overflow_error()
-        values, starts, columns = parts
+        if self.manhattan and not self.dense:
+            norms = _row_sums(np.abs(values), starts)
         return Rows(read_only(values), starts, columns, norms, data.shape[1], self.dense)
 
     def _origin(self, width: int) -> Array:
@@ -82,34 +83,26 @@ class Layout:
         else:
             values = copy = np.empty(data.size, dtype)
             origin = self._origin(width)
-        source = read_only(data)
+        source = read_only(np.ascontiguousarray(data))
         team.split(count, width, lambda a, b: _centre(source, origin, a, b, norms, copy))
         return values.reshape(-1), np.arange(0, data.size + 1, width), _NO_COLUMNS
 
-    def _made_sparse(
-        self, data: Array, dtype: DTypeLike, norms: Array, team: Team
-    ) -> tuple[Array, ...]:
+    def _made_sparse(self, data: Array, norms: Array, team: Team) -> tuple[Array, ...]:
         count, width = data.shape
-        source, origin, starts = read_only(data), self._origin(width), np.zeros(count + 1, np.int64)
+        source, origin = read_only(np.ascontiguousarray(data)), self._origin(width)
+        starts = np.zeros(count + 1, np.int64)
         team.split(count, width, lambda a, b: _count(source, origin, a, b, norms, starts))
         np.cumsum(starts, out=starts)
         values, columns = np.empty(starts[-1]), np.empty(starts[-1], np.uint32)
         team.split(count, width, lambda a, b: _fill(source, origin, a, b, starts, values, columns))
-        return self._finished(values, starts, columns, dtype, norms)
+        return values, starts, columns
 
-    def _kept_sparse(self, data: Data, dtype: DTypeLike, norms: Array) -> tuple[Array, ...]:
+    def _kept_sparse(self, data: Data, norms: Array) -> tuple[Array, ...]:
         data = shifted(data, self.centre)
-        values, starts = data.data.astype(float, copy=False), data.indptr.astype(np.int64)
-        norms[:] = _row_sums(np.square(values), starts)
-        return self._finished(values, starts, data.indices.astype(np.uint32), dtype, norms)
-
-    def _finished(
-        self, values: Array, starts: Array, columns: Array, dtype: DTypeLike, norms: Array
-    ) -> tuple[Array, ...]:
-        if self.manhattan:
-            norms[:] = _row_sums(np.abs(values), starts)
-        with np.errstate(over="ignore"):  # Such values send the work to float64.
-            return values.astype(dtype, copy=False), starts, columns
+        values, starts = np.ascontiguousarray(data.data, float), data.indptr.astype(np.int64)
+        with np.errstate(over="ignore", invalid="ignore"):  # `arrange` reports these.
+            norms[:] = _row_sums(np.square(values), starts)
+        return values, starts, data.indices.astype(np.uint32)
 
 
 def _row_sums(values: Array, starts: Array) -> Array:

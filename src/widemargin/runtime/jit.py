@@ -1,5 +1,6 @@
 """Compile on first use, keep the result on disk, and tell a waiting user why."""
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable
@@ -58,16 +59,25 @@ def subroutine(function: Function) -> Function:
 
 
 class _CompileNotice(event.Listener):
+    """Numba calls this under its lock. Pausing the garbage collector saves a tenth of the time."""
+
     said = False
+    paused_for: object = None
 
     def on_start(self, started: event.Event) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("widemargin.")
-        if ours and not self.said and sys.stderr is not None and sys.stderr.isatty():
+        if not started.data["dispatcher"].py_func.__module__.startswith("widemargin."):
+            return
+        if gc.isenabled():
+            self.paused_for = started.data
+            gc.disable()
+        if not self.said and sys.stderr is not None and sys.stderr.isatty():
             self.said = True
             print("widemargin is compiling for this machine. This happens once.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
-        """Nothing to add."""
+        if ended.data is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
 _notice = _CompileNotice()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Typed = tuple[Any, Callable[..., Any]]  # What an intrinsic returns: a signature and its emitter.
@@ -136,6 +137,31 @@ def load(_: Any, array: Any, offset: Any, registers: Any) -> Typed:
 
 
 @intrinsic
+def load_until(_: Any, array: Any, offset: Any, end: Any) -> Typed:
+    """Load one register, with zeros in place of the elements from `end` on."""
+    vector = Vector.spanning(array, types.literal(1))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, left = (
+            _address(context, builder, signature, arguments),
+            builder.sub(*arguments[:0:-1]),
+        )
+        spare = cgutils.alloca_once(builder, vector.floats)
+        with builder.if_else(builder.icmp_signed("<", left, left.type(vector.lanes))) as (
+            tail,
+            whole,
+        ):
+            with tail:
+                builder.store(vector.floats(None), spare)
+                cgutils.memcpy(builder, builder.bitcast(spare, address.type), address, left)
+            with whole:
+                builder.store(builder.load(builder.bitcast(address, spare.type), align=1), spare)
+        return builder.load(spare)
+
+    return vector(array, types.intp, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
@@ -170,17 +196,37 @@ def absolute(_: Any, vector: Any) -> Typed:
 
 
 @intrinsic
-def largest(_: Any, vector: Any) -> Typed:
-    """Find the largest lane."""
+def where(_: Any, test: Any, positive: Any, otherwise: Any) -> Typed:
+    """Choose, lane by lane, by whether `test` is above zero."""
 
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", arguments[0], test.floats(None))
+        return builder.select(above, *arguments[1:])
+
+    return positive(test, positive, otherwise), emit
+
+
+def _reduction(vector: Vector, combine: Callable[[Any, Any, Any], Any]) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, half = arguments[0], vector.lanes
         while half := half // 2:
             masks = (ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half))
-            values = _larger(builder, *(builder.shuffle_vector(values, values, m) for m in masks))
+            values = combine(builder, *(builder.shuffle_vector(values, values, m) for m in masks))
         return builder.extract_element(values, _I32(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Typed:
+    """Find the largest lane."""
+    return _reduction(vector, _larger)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Typed:
+    """Add up the lanes."""
+    return _reduction(vector, lambda builder, left, right: builder.fadd(left, right))
 
 
 @intrinsic

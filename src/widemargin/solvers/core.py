@@ -103,7 +103,7 @@ def advance(
                 if keeping < _CARRIED and state[LOWER, i] < state[BETA, i] < state[UPPER, i]:
                     kept[keeping] = i
                     keeping += 1
-        _update_residuals(state, stored, chosen, change, moved, sums)
+        update_residuals(state, stored, chosen, change, moved, sums)
         progress[STEPS] += max(steps, 1)
         progress[GAIN] += gain
         progress[READS] += moved * count
@@ -141,11 +141,14 @@ def _bring_forward(
             put(stored, (filled + k) * pitch + row, value)
 
 
-@subroutine
-def _update_residuals(
+@compiled
+def update_residuals(
     state: Array, stored: Array, moved: Array, change: Array, count: int, sums: Array
 ) -> None:
-    """Subtract `change` times the moved rows: short sums in their precision, long in float64."""
+    """Subtract `change` times the moved rows: short sums in their precision, long in float64.
+
+    `moved` and `change` have room for three more after their `count` entries.
+    """
     width, pitch = state.shape[1], stored.shape[1]
     for k in range(count, count + 3):
         moved[k], change[k] = moved[0], 0.0

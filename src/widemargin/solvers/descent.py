@@ -13,12 +13,14 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.matrix.protocol import COSTLY, KernelMatrix
 from widemargin.problems import Problem
-from widemargin.solvers.core import GAIN, GAP, READS, STEPS, TRAVEL, advance
+from widemargin.solvers.core import GAIN, GAP, READS, STEPS, TRAVEL, advance, update_residuals
+from widemargin.solvers.newton import MOST_FREE, newton_step, steps_worth
 from widemargin.solvers.selection import BETA, KEPT, LOWER, RESIDUAL, UPPER, choose, rank, survey
 from widemargin.solvers.solution import Stop
 from widemargin.solvers.workspace import KEPT_BYTES, row_store, workspace
 
 _STEP_COST, _READ_COST = 18_000, 7  # a pair update and a stored entry, in multiply-adds
+_BETWEEN_INTERRUPTS = 10**8  # pair updates times variables: about 0.1 s
 _SMALLEST_CORE = 256  # whatever the cache size
 
 
@@ -42,7 +44,7 @@ class Descent:
         self.history: list[tuple[float, float, float]] = []  # gain, gap and time
         self.stop: Stop | None = None
         self.travel_limit = math.inf
-        self._computed = 0.0
+        self._computed = self._last_newton = 0.0
         self.use(matrix)
 
     def use(self, matrix: KernelMatrix) -> None:
@@ -66,8 +68,10 @@ class Descent:
             self.descend(inner, rows[chosen], inner_goal)
             change = inner[BETA] - state[BETA, chosen]
             state[:LOWER, chosen] = inner[:LOWER]
-            moved, others = np.flatnonzero(change), np.delete(np.arange(len(rows)), chosen)
-            state[RESIDUAL, others] -= self.product(
+            outside = np.ones(len(rows), bool)
+            outside[chosen] = False
+            moved, others = change.nonzero()[0], outside.nonzero()[0]
+            state[RESIDUAL][others] -= self.product(
                 rows[others], rows[chosen[moved]], change[moved]
             )
             free = moved[_is_free(inner)[moved]]
@@ -84,61 +88,70 @@ class Descent:
         quotas, sides = space.quotas, len(space.quotas)
         untouched = not state[BETA].any()
         if untouched:  # A sample gives a fair first model for little work.
-            quotas[:], fraction = count // 4 // sides, 0.2
-        elif quotas.sum() < count / 2:  # All the unsettled, and those that are nearest to it.
-            least = min(max(count // 8, 1024), count // 3) // sides
-            quotas[:], fraction = np.maximum(quotas * 5 // 4, least), 0.1
+            quotas[:] = count // 4 // sides
+        elif quotas.sum() < 0.57 * count:  # All the unsettled, and those nearest to being so.
+            quotas[:] = np.maximum(1.4 * quotas, min(max(count // 8, 2048), count // 5) // sides)
         else:  # The worst violators, and those that moved most last time.
             space.bins[carried] = KEPT
-            quotas[:], fraction = (self._core_size * 3 // 4 - len(carried)) // sides, 0.2
+            quotas[:] = (self._core_size * 3 // 4 - len(carried)) // sides
         chosen = space.chosen[: choose(space.bins, 0, count, quotas, space.tally, space.chosen)]
         # Coming back costs a product over the other rows, so first do as much work inside.
         moving = 0 if untouched else max(np.count_nonzero(_is_free(state)), 50)
         effort = self._effort() + (count - len(chosen)) * moving * self.matrix.cost
-        return chosen.copy(), Goal(goal.final, gap * fraction, effort)
+        return chosen.copy(), Goal(goal.final, gap / 4, effort)
 
-    def _solve_core(self, state: Array, rows: Array, goal: Goal) -> bool:
+    def _solve_core(self, whole: Array, rows: Array, goal: Goal) -> bool:
         """Optimise with stored rows, and tell whether there was room to reach the goal."""
-        count, matrix, progress = len(rows), self.matrix, self.progress
-        stored = row_store(
-            matrix.dtype, count, KEPT_BYTES if count <= self._core_size else self.budget
+        count, matrix, progress, space = len(rows), self.matrix, self.progress, self.space
+        budget = KEPT_BYTES if count <= self._core_size else self.budget
+        stored, state, order = (
+            row_store(matrix.dtype, count, budget),
+            whole.copy(),
+            np.arange(count),
         )
-        moved, order, filled = state.copy(), np.arange(count), 0
-        target, most = (
-            max(goal.final, goal.interim),
-            8 * matrix.batch if matrix.cost < 200 else 4 * matrix.batch,
-        )
-        batch = max(matrix.batch, int(np.count_nonzero(_is_free(state))))
+        least, watch, target = matrix.batch, self.problem.watch, max(goal.final, goal.interim)
+        free = int(np.count_nonzero(_is_free(state)))
+        filled, batch, newton_due = 0, max(least, free), progress[STEPS] + steps_worth(free)
         while True:
-            # Come back often enough to notice Ctrl-C.
-            steps = min(self.max_steps - int(progress[STEPS]), 100_000_000 // (count + 1000))
+            steps = min(self.max_steps, newton_due) - progress[STEPS]
+            steps = int(min(steps, _BETWEEN_INTERRUPTS // (count + 1000)))
             new = advance(
-                moved,
-                order,
-                stored,
-                filled,
-                matrix.batch,
-                batch,
-                target,
-                steps,
-                progress,
-                self.space,
+                state, order, stored, filled, least, batch, target, steps, progress, space
             )
             if new > 0:
                 later = rows[order[filled:]]
                 matrix.fill(later[:new], later, stored[filled : filled + new], filled)
                 self._computed += 2 * new * len(later) * matrix.cost
                 filled += new
-                batch = min(max(filled // 2, matrix.batch), most)
+                batch = min(max(filled // 2, least), least * (8 if matrix.cost < 200 else 4))
             gap = progress[GAP]
-            self.history.append((progress[GAIN], gap, self.problem.watch.elapsed()))
-            self.problem.watch.report(self.problem, gap)
+            self.history.append((progress[GAIN], gap, watch.elapsed()))
+            watch.report(self.problem, gap)
             if self._may_stop(gap, goal) or new < 0:
                 break
             if gap <= target:
                 target = max(goal.final, gap / 2)
-        state[:LOWER, order] = moved[:LOWER]
+            if progress[STEPS] >= newton_due:
+                newton_due = self._try_newton(state, stored, filled)
+        whole[:LOWER, order] = state[:LOWER]
         return new >= 0
+
+    def _try_newton(self, state: Array, stored: Array, filled: int) -> float:
+        """Take a Newton step once pair updates have cost as much, and say when to try again."""
+        free, progress = np.flatnonzero(_is_free(state[:, :filled])), self.progress
+        worth = steps_worth(len(free))
+        if progress[STEPS] < self._last_newton + worth:
+            return self._last_newton + worth
+        if 2 * len(self.space.summary) < len(free) <= MOST_FREE:
+            change = newton_step(state, stored, free, len(self.space.summary), self.matrix.rounding)
+            before = state[RESIDUAL, free]
+            padded = np.resize(free, len(free) + 3), np.resize(change, len(free) + 3)
+            update_residuals(state, stored, *padded, len(free), self.space.sums)
+            progress[GAIN] += (change * (before + state[RESIDUAL, free])).sum() / 2
+            progress[TRAVEL] += np.square(change).sum()
+            self._computed += worth * _STEP_COST
+        self._last_newton = progress[STEPS]
+        return self._last_newton + worth
 
     def _may_stop(self, gap: float, goal: Goal) -> bool:
         if gap <= goal.final:
@@ -150,7 +163,7 @@ class Descent:
         elif not self.progress[TRAVEL] < self.travel_limit or not math.isfinite(gap):
             self.stop = "stalled"
         # So near the end, finishing costs less than coming back once more.
-        rested = 8 * goal.final < gap <= goal.interim and self._effort() >= goal.effort
+        rested = 20 * goal.final < gap <= goal.interim and self._effort() >= goal.effort
         return rested or self.stop is not None
 
     def _effort(self) -> float:

@@ -10,8 +10,18 @@ one for each sign, and a pair must come from one group.
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled, compiled_reductions
-from widemargin.runtime.simd import at, put
+from widemargin.runtime.jit import compiled
+from widemargin.runtime.simd import (
+    at,
+    lanes,
+    largest,
+    load_until,
+    maximum,
+    put,
+    total,
+    where,
+    zeros,
+)
 
 BETA, RESIDUAL, LOWER, UPPER = range(4)  # the lines of a `state` array
 TOP, BOTTOM, LEVEL = range(3)  # the columns of a `summary` array, which has a line for each group
@@ -23,27 +33,33 @@ KEPT = SIDES * BINS  # the bin of variables that are taken whatever their rank
 _FIRST_BIN = int(np.float32(0.125).view(np.int32)) >> 19
 
 
-@compiled_reductions
+@compiled
 def survey(state: Array, end: int, summary: Array) -> float:
     """Give the gap among the first `end` variables, and summarise each group.
 
     LEVEL is the mean residual of the free variables, which tends to the intercept.
     """
-    count, gap = state.shape[1], 0.0
+    count, gap, zero = state.shape[1], 0.0, zeros(state, 1)
     for group in range(len(summary)):
-        top, bottom, total, free = -FAR, FAR, 0.0, 0
-        for i in range(end):
-            beta, residual = at(state, BETA * count + i), at(state, RESIDUAL * count + i)
-            lower, upper = at(state, LOWER * count + i), at(state, UPPER * count + i)
-            member = (len(summary) == 1) | ((lower < 0) == group)
-            rises, falls = member & (beta < upper), member & (beta > lower)
-            top = max(top, residual if rises else -FAR)
-            bottom = min(bottom, residual if falls else FAR)
-            total += residual if rises & falls else 0.0
-            free += rises & falls
+        tops = depths = barred = zero - FAR
+        totals = frees = zero
+        for i in range(0, end, lanes(state)):
+            beta = load_until(state, BETA * count + i, BETA * count + end)
+            residual = load_until(state, RESIDUAL * count + i, RESIDUAL * count + end)
+            lower = load_until(state, LOWER * count + i, LOWER * count + end)
+            upper = load_until(state, UPPER * count + i, UPPER * count + end)
+            rise, fall = upper - beta, beta - lower  # Both are 0 past the end.
+            if len(summary) == 2:
+                own = zero - lower if group else upper
+                rise, fall = where(own, rise, zero), where(own, fall, zero)
+            tops = maximum(tops, where(rise, residual, barred))
+            depths = maximum(depths, where(fall, zero - residual, barred))
+            free = where(rise, where(fall, zero + 1.0, zero), zero)
+            totals, frees = totals + free * residual, frees + free
+        top, bottom = largest(tops), -largest(depths)
         middle = bottom if top == -FAR else top if bottom == FAR else (top + bottom) / 2
         summary[group, TOP], summary[group, BOTTOM] = top, bottom
-        summary[group, LEVEL] = total / free if free else middle
+        summary[group, LEVEL] = total(totals) / total(frees) if total(frees) else middle
         gap = max(gap, top - bottom)
     return gap
 
@@ -99,23 +115,4 @@ def choose(bins: Array, begin: int, end: int, quotas: Array, tally: Array, chose
         credit[place] = earned - size[place] * takes
         put(chosen, taken, i)
         taken += takes
-    return taken
-
-
-@compiled
-def doubt(state: Array, groups: int, noise: Array, factor: float, tol: float, found: Array) -> int:
-    """List the inexact variables that, if off by `factor` · `noise`, open a gap above `tol`."""
-    count, taken = state.shape[1], 0
-    for group in range(groups):
-        top, bottom = -FAR, FAR
-        for listing in range(2):
-            for i in range(count):
-                beta, lower, upper = state[BETA, i], state[LOWER, i], state[UPPER, i]
-                if groups == 1 or (lower < 0) == group:
-                    high = state[RESIDUAL, i] + factor * noise[i] if beta < upper else -FAR
-                    low = state[RESIDUAL, i] - factor * noise[i] if beta > lower else FAR
-                    top, bottom = max(top, high), min(bottom, low)
-                    if listing and noise[i] > 0 and max(high - bottom, top - low) > tol:
-                        found[taken] = i
-                        taken += 1
     return taken

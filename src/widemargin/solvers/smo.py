@@ -10,7 +10,8 @@ from widemargin.problems import Problem
 from widemargin.solvers.conditions import conclude, measure, objective_of, state_of
 from widemargin.solvers.core import STEPS, TRAVEL
 from widemargin.solvers.descent import Descent, Goal
-from widemargin.solvers.selection import BETA, RESIDUAL, doubt
+from widemargin.solvers.merging import solve_merged
+from widemargin.solvers.selection import BETA, FAR, RESIDUAL
 from widemargin.solvers.solution import Solution
 from widemargin.solvers.workspace import default_cache_size
 
@@ -34,6 +35,9 @@ class SMO:
     cache_size: float | None = None
 
     def solve(self, problem: Problem) -> Solution:
+        return solve_merged(problem, self._solve)
+
+    def _solve(self, problem: Problem) -> Solution:
         matrix = problem.matrix
         if not matrix.rounding < _COARSEST_ROUNDING:
             matrix = matrix.exact
@@ -122,9 +126,18 @@ class _Audit:
         return worst
 
     def _suspects(self, factor: float, tol: float) -> Array:
-        found = self.descent.space.chosen
-        count = doubt(self.state, 1 + self.problem.per_sign, self.noise, factor, tol, found)
-        return found[:count].copy()
+        """List the inexact variables that, if off by `factor` · `noise`, open a gap above `tol`."""
+        beta, residual, lower, upper = self.state
+        error = factor * self.noise
+        high = np.where(beta < upper, residual + error, -FAR)
+        low = np.where(beta > lower, residual - error, FAR)
+        if self.problem.per_sign:
+            sides = lower < 0, upper > 0
+            top = np.where(sides[0], *(high[side].max() for side in sides))
+            bottom = np.where(sides[0], *(low[side].min() for side in sides))
+        else:
+            top, bottom = high.max(), low.min()
+        return (((high > bottom + tol) | (low < top - tol)) & (error > 0)).nonzero()[0]
 
 
 def _length(vector: Array) -> float:

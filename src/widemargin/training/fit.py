@@ -44,9 +44,8 @@ class Machine:
         history[-1, :2] = solution.objective, solution.gap
         scale = 1.0
         if problem.unit is None:
-            if solution.margin <= 1e-12 * problem.matrix.magnitude * abs(
-                beta
-            ).sum() and solution.stop in ("converged", "stalled"):
+            noise = 1e-12 * problem.matrix.magnitude * solution.alpha.sum()
+            if solution.margin <= noise and solution.stop in ("converged", "stalled"):
                 raise ValueError(
                     "The classes overlap so much that the margin is 0. Raise nu, or use SVC."
                 )
@@ -55,9 +54,16 @@ class Machine:
             history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
         used = np.flatnonzero(beta)
         return cls(
-            rows[used], beta[used] * scale, _intercept(problem, solution) * scale, solution.margin, scale,
-            solution.gap, solution.n_iter, history, solution.stop,
-        )  # fmt: skip
+            rows=rows[used],
+            coefficients=beta[used] * scale,
+            intercept=_intercept(problem, solution) * scale,
+            margin=solution.margin,
+            scale=scale,
+            gap=solution.gap,
+            n_iter=solution.n_iter,
+            history=history,
+            stop=solution.stop,
+        )
 
     @property
     def objective(self) -> float:
@@ -73,7 +79,7 @@ class Machine:
 def _intercept(problem: Problem, solution: Solution) -> float:
     """For one class, move within the gap so that rounding never decides a training row's side."""
     intercept, alpha = solution.intercept, solution.alpha
-    if problem.signs[-1] < 0 or problem.signs.min() < 0:
+    if problem.signs.min() < 0:
         return intercept
     if (alpha == problem.upper).all():  # With nu = 1, every row is an outlier.
         return intercept - problem.matrix.rounding * (alpha.sum() + 16)
