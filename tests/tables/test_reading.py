@@ -279,7 +279,6 @@ def test_malformed_rows_are_left_out_by_line(read):
         (13, "is a row of totals"),
         (14, "has 1 field, not 3"),
     ]
-    assert "".join(table.spread("ABCDE", "-")) == "A-B--C-DE--"
 
 
 def test_a_row_of_blanks_between_others_keeps_its_place(read):
@@ -418,7 +417,7 @@ def test_what_the_first_chunk_shows_holds_for_the_rest(file):
     assert len(chunks) > 1
     assert last.frame.iloc[0].tolist() == [1.25, pd.Timestamp("2024-02-01")]
     assert last.account == []
-    assert sum(len(chunk.spread(chunk.lines, None)) for chunk in chunks) == 12_002
+    assert sum(len(chunk.lines) + len(chunk.left_out) for chunk in chunks) == 12_002
 
 
 def test_chunks_take_no_more_memory_for_a_longer_file(file):

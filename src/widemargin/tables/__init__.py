@@ -21,8 +21,8 @@ To train, read the whole file ("-" is standard input):
 To predict, read the columns that a model needs, under its names and as its kinds:
 
     for chunk in read_chunks("new.csv", table.kinds, trained_on=table.names, target=target):
-        rows = chunk.spread(predict(chunk.frame), filler="")   # one item for each input row
-        stream.write(csv_lines([row] for row in rows))
+        stream.write(csv_lines(zip(chunk.lines, predict(chunk.frame))))
+        print(chunk.left_out)     # with chunk.lines, these are all the rows of the input
 
 Where the file is LIBSVM text, both give one `widemargin.libsvm.data.LibsvmData` in place of a
 `Table`. Whatever is wrong with a file is a `ValueError`, such as `TableError`, or an `OSError`.

@@ -1,9 +1,7 @@
 """What reading a file gives."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,9 +45,3 @@ class Table:
         )
         missing = self.missing - {"NA"} if coded else self.missing
         return np.array([None if word in missing else word for word in words], dtype=object)[codes]
-
-    def spread(self, results: Iterable[Any], filler: Any) -> list[Any]:
-        """Turn a result for each row of `frame` into one for each input row, left out or not."""
-        by_line = dict(zip(self.lines.tolist(), results, strict=True))
-        by_line.update((row.line, filler) for row in self.left_out)
-        return [by_line[line] for line in sorted(by_line)]
