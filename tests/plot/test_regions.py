@@ -57,6 +57,12 @@ def test_several_classes_have_their_margins(ax):
     assert set(model.predict(drawn(ax, "margin"))) == {0, 1, 2}
 
 
+def test_with_probabilities_the_boundary_is_where_they_are_equal(ax):
+    model = SVC(probability=True, random_state=0).fit(X[20:], Y[20:])
+    plot.boundary(model, X, Y, ax=ax)
+    assert model.predict_proba(drawn(ax, "boundary")) == pytest.approx(0.5, abs=1e-3)
+
+
 def test_any_classifier_has_a_boundary(ax):
     rows = [[0, 0], [0, 1], [2, 0], [2, 1]]
     plot.boundary(KNeighborsClassifier(1).fit(rows, list("aabb")), rows, list("aabb"), ax=ax)

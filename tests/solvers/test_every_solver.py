@@ -1,17 +1,20 @@
 """Every solver against every problem, judged by the float64 oracle."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from oracle import blobs, least_objective, problems_of, true_gap
+from oracle import blobs, gram, least_objective, problems_of, true_gap
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.matrix.stored import PrecomputedMatrix
+from widemargin.problems import c_svc
 from widemargin.solvers import NAMED, SMO, Journal
+from widemargin.watch import Watch
 
 SLOW = ["simple-smo", "gd", "sgd"]
 
@@ -77,6 +80,7 @@ def test_time_limit_leaves_a_usable_model(solver):
     with pytest.warns(ConvergenceWarning, match="time_limit"):
         model = fitted("two classes", solver=solver, time_limit=1e-9)
     assert model.gap_ == pytest.approx(true_gap(model, X, LABELS))
+    assert model.objective_ <= 0
     assert set(model.predict(X)) <= {0, 1}
 
 
@@ -133,6 +137,22 @@ def test_hard_problems_end_feasible_and_warn_unless_solved(solver, rows, setting
 def test_gradient_solvers_need_no_stored_kernel_values(solver):
     model = fitted("two classes", solver=solver, cache_size=0.001)
     assert model.objective_ == pytest.approx(optimum("two classes", "rbf"), rel=1e-5)
+
+
+@pytest.mark.parametrize("solver", SLOW)
+def test_progress_is_reported_and_a_run_can_be_cancelled(solver):
+    watch, gaps = Watch(), []
+
+    def listen(_, gap):
+        gaps.append(gap)
+        watch.cancelled = len(gaps) == 2
+
+    watch.listener = listen
+    matrix = PrecomputedMatrix(gram(X, X))
+    problem = c_svc(matrix, np.arange(len(X)), 2.0 * LABELS - 1, np.ones(len(X)))
+    with pytest.raises(InterruptedError):
+        NAMED[solver]().solve(replace(problem, watch=watch))
+    assert len(gaps) == 2
 
 
 def test_a_solver_object_keeps_its_own_settings():

@@ -48,7 +48,7 @@ class Axis:
 
     @classmethod
     def blank(cls, count: int) -> "Axis":
-        return cls(None, "", _jitter(count, 0), pd.Index([""]))
+        return cls(None, "", _jitter(count, -1), pd.Index([""]))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -183,4 +183,4 @@ def _sample(count: int, most: int) -> Array:
 
 
 def _jitter(count: int, seed: int) -> Array:
-    return np.random.default_rng(seed + 1).uniform(-0.3, 0.3, count)
+    return np.random.default_rng(seed + 2).uniform(-0.3, 0.3, count)

@@ -84,14 +84,19 @@ def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Ent
         leads = parts.leads(rows)
     elif hasattr(parts.machine, "support_"):
         leads = np.outer([-1, 1], model.decision_function(rows))
+    strengths = leads
+    if hasattr(model, "predict_proba"):  # Then the most probable class wins.
+        shares = model.predict_proba(rows).T
+        runner_up, top = np.sort(shares, axis=0)[-2:]
+        strengths = shares - np.where(shares == top, runner_up, top)
     edges, margins = False, False
     for code, name in enumerate(model.classes_):
         inside = np.where(predicted == name, 1.0, -1.0)
         if leads is not None:
-            lead = leads[code].reshape(x.shape)
-            margins |= _contour(ax, x, y, lead, 1, "margin", _MARGIN)
+            margins |= _contour(ax, x, y, leads[code].reshape(x.shape), 1, "margin", _MARGIN)
+        if strengths is not None:
             # The prediction decides the side, and the value places the edge between grid points.
-            inside *= abs(lead) + 1e-12
+            inside *= abs(strengths[code].reshape(x.shape)) + 1e-12
         _fill(ax, x, y, inside, code)
         edges |= _contour(ax, x, y, inside, 0, "boundary", _EDGE)
     return edges * [_key(_EDGE, "boundary")] + margins * [_key(_MARGIN, "margin")]

@@ -39,8 +39,10 @@ class ProjectedGradient:
     def solve(self, problem: Problem) -> Solution:
         problem = _with_stored_rows(problem, self.cache_size)
         journal, everything = Journal(problem, self.tol), np.arange(len(problem.rows))
-        steps = _MOST_STEPS if self.max_iter is None else self.max_iter
         rate = _rate(problem, _greatest_curvature(problem))
+        if problem.watch.expired():  # The curvature may be half measured, and the rate unsafe.
+            return journal.solution(problem.start, 0)
+        steps = _MOST_STEPS if self.max_iter is None else self.max_iter
         descent = GradientDescent(rate, steps, _MOMENTUM).minimize(
             lambda alpha, _: problem.gradient(alpha),
             problem.start,
@@ -67,9 +69,8 @@ class StochasticGradient(ProjectedGradient):
         journal, random = Journal(problem, self.tol), np.random.default_rng(self.random_state)
         limit = _MOST_STEPS if self.max_iter is None else self.max_iter
         walk, steps = _Walk(problem), 0
-        gradient = problem.gradient(walk.alpha)
         while steps < limit:
-            variables = unsettled(problem, walk.alpha, gradient)
+            variables = unsettled(problem, walk.alpha, journal.gradient(walk.alpha))
             length = min(max(_ROUND, len(variables) // self.batch_size), limit - steps)
             optimizer = StochasticGradientDescent(1.0, length, _MOMENTUM, self.batch_size, random)
             with single_threaded_blas():
@@ -81,7 +82,7 @@ class StochasticGradient(ProjectedGradient):
                     until=lambda _: problem.watch.expired(),
                 )
             steps += len(descent.history)
-            if journal.record(walk.alpha, gradient := problem.gradient(walk.alpha)):
+            if journal.record(walk.alpha):
                 break
         return journal.solution(walk.alpha, steps)
 

@@ -14,20 +14,27 @@ class Journal:
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, self.tol = problem, tol
         self.history: list[tuple[float, float, float]] = []
+        self._known: tuple[Array, Array] | None = None
+
+    def gradient(self, alpha: Array) -> Array:
+        """Give the gradient in float64. Asking again at the same point costs nothing."""
+        if self._known is None or not np.array_equal(alpha, self._known[0]):
+            self._known = alpha.copy(), self.problem.gradient(alpha)
+        return self._known[1]
 
     def record(self, alpha: Array, gradient: Array | None = None) -> bool:
         """Note a point, and tell whether it is within `tol` or time is up."""
         problem, watch = self.problem, self.problem.watch
-        state = state_of(problem, alpha, problem.gradient(alpha) if gradient is None else gradient)
+        state = state_of(problem, alpha, self.gradient(alpha) if gradient is None else gradient)
         gap, unit, *_ = measure(problem, state)
         self.history.append((objective_of(problem, state), gap / unit, watch.elapsed()))
         watch.report(problem, gap / unit)
         return watch.expired() or gap <= self.tol * unit
 
     def solution(self, alpha: Array, n_iter: int, otherwise: Stop = "max_iter") -> Solution:
-        """Describe the end, from a gradient computed afresh in float64."""
+        """Describe the end, from the true gradient and not from one that the solver kept."""
         problem = self.problem
-        state = state_of(problem, alpha, problem.gradient(alpha))
+        state = state_of(problem, alpha, self.gradient(alpha))
         stop = "time_limit" if problem.watch.expired() else otherwise
         return conclude(problem, state, self.tol, n_iter, self.history, stop)
 

@@ -3,7 +3,7 @@
 The decision function is f(x) = Σ y_i α_i K(x_i, x) + b, and a row's error is E_i = f(x_i) − y_i.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class SimpleSMO:
                 "The simple-smo solver keeps one sum of α fixed, and NuSVC and NuSVR need two. "
                 "Use 'smo', 'gd' or 'sgd'."
             )
+        problem = replace(problem, matrix=problem.matrix.exact)
         journal, random = Journal(problem, self.tol), np.random.default_rng(self.random_state)
         K, y, count = self._gram(problem), problem.signs, len(problem.rows)
         alpha, b = problem.start.copy(), 0.0
@@ -68,7 +69,7 @@ class SimpleSMO:
         K = np.empty((len(rows), len(rows)))
         for part in spans(len(rows), 256):
             if not problem.watch.expired():
-                problem.matrix.exact.fill(rows[part], rows, K[part], 0)
+                problem.matrix.fill(rows[part], rows, K[part], 0)
         return K
 
 
