@@ -46,7 +46,8 @@ def values(learner, X):
 @pytest.mark.parametrize("X", [NARROW, WIDE, sp.csr_array(WIDE)], ids=["narrow", "wide", "sparse"])
 @pytest.mark.parametrize(("learner", "name", "path"), PATHS, ids=range(len(PATHS)))
 def test_a_batch_gives_the_models_of_separate_fits(X, learner, name, path, monkeypatch):
-    monkeypatch.setattr(series, "_LARGE", 0)  # Let the folds start from each other too.
+    if sp.issparse(X):  # Treat it as large, so that the folds start from each other too.
+        monkeypatch.setattr(series, "LARGE", 0)
     path = [value for value in path if X is not NARROW or value < np.inf]
     learners = [clone(learner).set_params(tol=1e-7, **{name: value}) for value in path]
     for task, outcome in outcomes_of(learners, X, WEIGHTS):
@@ -61,8 +62,7 @@ def test_a_batch_gives_the_models_of_separate_fits(X, learner, name, path, monke
 @pytest.mark.parametrize(
     "settings", [{"max_iter": 5}, {"tol": 0.9}, {"kernel": "sigmoid"}], ids=repr
 )
-def test_a_fit_whose_start_would_show_starts_from_nothing(settings, monkeypatch):
-    monkeypatch.setattr(series, "_LARGE", 0)
+def test_a_fit_whose_start_would_show_starts_from_nothing(settings):
     learners = [SVC(C=C, gamma=0.2, **settings) for C in (1, 10)]
     for task, outcome in outcomes_of(learners, NARROW):
         alone = clone(task.learner).fit(NARROW[task.fold.train], y[task.fold.train])
@@ -97,3 +97,17 @@ def test_a_subclass_keeps_its_own_methods():
             return super().predict(X) + 10
 
     assert cross_validate(Contrary(), NARROW, y, cv=2).mean == 0
+
+
+@pytest.mark.parametrize("patience", ["enough", "too little"])
+def test_small_pairs_reach_the_optimum(patience):
+    path = [0.01, 1, 30] if patience == "enough" else [3e4]
+    learners = [SVC(C=C, gamma=0.01, class_weight={0: 3}) for C in path]
+    for task, outcome in outcomes_of(learners, NARROW, WEIGHTS):
+        train, fitted = task.fold.train, outcome.learner
+        alone = (
+            clone(task.learner).set_params(tol=1e-8).fit(NARROW[train], y[train], WEIGHTS[train])
+        )
+        assert fitted.gap_ <= 1e-3
+        assert fitted.objective_ == pytest.approx(alone.objective_, rel=1e-4)
+        assert fitted.intercept_ == pytest.approx(alone.intercept_, rel=0.02, abs=0.02)

@@ -1,5 +1,6 @@
 """The fits that have one kernel and one data set, and the kernel values that they share."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +15,16 @@ from widemargin.matrix.stored import shared
 from widemargin.runtime.threads import Team
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
-from widemargin.training.gram import Distances
+from widemargin.training.gram import Distances, Gram
 from widemargin.training.recipe import Recipe
+from widemargin.training.small import GramTrainer, is_small
 from widemargin.training.trainer import Trainer
 
-_LARGEST_GRAM = 5000  # rows: beyond this, computing only the rows that matter is quicker
+LARGE = 5000
+"""From this many rows on, computing only the kernel rows that matter beats computing them all."""
+
 _WORTH_A_GRAM = 200  # multiply-adds in an entry
+_SOLVER_OVERHEAD = 50_000  # stored entries that take as long as the general solver's Python
 _KEPT_DISTANCES = 2**28  # bytes, from one batch to the next
 _DOUBT = 32  # A float32 output within this many typical errors of zero is recomputed.
 
@@ -60,13 +65,12 @@ class Family:
         if self.trainer.matrix is not source:
             self.bytes += min(budget, count**2 * np.dtype(source.dtype).itemsize)
 
-    def keep_all(self, gram: KernelMatrix) -> None:
-        # Copying wide support vectors takes as long as a fit, so `result` leaves it until asked.
-        self.trainer.matrix, self.trainer.data = gram, np.empty((len(self._data), 0))
-        self.bytes = 4 * len(self._data) ** 2
+    def keep_all(self, gram: Gram) -> None:
+        self.trainer = GramTrainer(gram, self.trainer.placement, self.trainer.team)
+        self.bytes = gram.values.nbytes
 
     def result(self, job: Job, fit: Fit) -> Result:
-        data, lean = self._data, self.trainer.data is not self._data
+        data, lean = self._data, isinstance(self.trainer, GramTrainer)
 
         def make_fit() -> Fit:
             if not lean:
@@ -90,7 +94,8 @@ class Family:
             return sums.reshape(len(rows), -1).T + intercepts
 
         doubt = _DOUBT * matrix.rounding * np.sqrt(np.square(model.coefficients).sum())
-        if model.classes is None or model.sigmoids is not None or not doubt < 0.5:
+        screened = model.classes is not None and model.sigmoids is None and doubt < 0.5
+        if not screened or isinstance(matrix, Gram):
             return model.decide(outputs(matrix.exact, rows))
         values = outputs(matrix, rows)
         if len(unsure := np.flatnonzero(abs(values).min(axis=0) <= doubt)):
@@ -132,15 +137,25 @@ def families(
 
 
 def _suits_gram(family: Family, budget: float) -> bool:
-    data, kernel = family.jobs[0].data, family.jobs[0].recipe.kernel
-    return (
-        type(kernel) is RBF
-        and isinstance(data, np.ndarray)
-        and family.trainer.matrix.cost > _WORTH_A_GRAM
-        and _coverage(family.jobs) > 0.5
-        and len(data) <= _LARGEST_GRAM
-        and 12 * len(data) ** 2 <= budget
-    )
+    jobs, first = family.jobs, family.jobs[0]
+    if type(first.recipe.kernel) is not RBF or not isinstance(first.data, np.ndarray):
+        return False
+    count = len(first.data)
+    if count >= LARGE or 16 * count**2 > budget:
+        return False
+    if family.trainer.matrix.cost > _WORTH_A_GRAM and _coverage(jobs) > 0.5:
+        return True
+    examples = _examples_of(first)
+    if examples is None or not is_small(first.recipe, examples):
+        return False
+    return len(jobs) * math.comb(examples.targets.max() + 1, 2) * _SOLVER_OVERHEAD > count**2
+
+
+def _examples_of(job: Job) -> Examples | None:
+    try:
+        return job.examples()
+    except ValueError:  # The job will report it, and other folds may be sound.
+        return None
 
 
 def _coverage(jobs: list[Job]) -> float:
@@ -153,9 +168,7 @@ def _distances(jobs: list[Job], team: Team, budget: float, notes: dict[Any, Any]
     if id(data) not in kept:
         if (len(kept) + 1) * 8 * len(data) * sum(data.shape) > budget:
             kept.clear()
-        try:
-            order = np.argsort(jobs[0].examples().targets, kind="stable")
-        except ValueError:  # That job will report it.
-            order = np.arange(len(data))
+        examples = _examples_of(jobs[0])
+        order = np.argsort(examples.targets, kind="stable") if examples else np.arange(len(data))
         kept[id(data)] = Distances(data, order, team), data  # Holding the data reserves its id.
     return kept[id(data)][0]

@@ -1,6 +1,7 @@
-"""Whole RBF matrices for many fits on wide data, each from one table of squared distances."""
+"""Whole RBF matrices for many fits, each from one table of squared distances."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,47 +15,30 @@ _BAND = 128  # rows computed at a time
 _FARTHEST = 1000  # gamma ‖x‖², past which ‖a‖² − 2a·b + ‖b‖² cancels too much
 
 
-class _Table(PrecomputedMatrix):
-    """A symmetric matrix with entries from 0 to 1. Row i is stored at `places[i]`."""
+class Gram(PrecomputedMatrix):
+    """A symmetric float64 matrix, read in `dtype`. Row i is stored at `places[i]`."""
 
     uses_blas = False
 
-    def __init__(self, values: Array, places: Array, rounding: float) -> None:
-        self._values, self._places, self.rounding = read_only(values), places, rounding
+    def __init__(self, values: Array, places: Array, error: float, dtype: Any) -> None:
+        self.values = self._values = read_only(values)
+        self.places, self.dtype, self._error = places, dtype, error
+        self.rounding = error + ROUNDING[dtype]
 
-    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        super().fill(self._places[rows], self._places[cols], out, corner)
-
-
-class _Exact(_Table):
-    """Holds the squared distances. Few float64 entries are asked for, so none are kept."""
-
-    def __init__(self, squares: Array, places: Array, rounding: float, gamma: float) -> None:
-        super().__init__(squares, places, rounding)
-        self._gamma = gamma
-
-    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        super().fill(rows, cols, out, corner)
-        block = out[: len(rows), corner : corner + len(cols)]
-        np.exp(np.multiply(block, -self._gamma, out=block), out=block)
-
-
-class Gram(_Table):
-    dtype = np.float32
-
-    def __init__(self, values: Array, places: Array, exact: KernelMatrix) -> None:
-        super().__init__(values, places, 3 * ROUNDING[np.float32])
-        self._exact = exact
-
-    @property
+    @cached_property
     def exact(self) -> KernelMatrix:
-        return self._exact
+        if self.dtype == np.float64:
+            return self
+        return Gram(self.values, self.places, self._error, np.float64)
+
+    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
+        super().fill(self.places[rows], self.places[cols], out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         if weights.ndim > 1:
-            return super().apply(rows, cols, weights)
-        result, places = np.zeros(len(rows)), self._places
-        add_rows(self._values, places[cols], places[rows], np.ascontiguousarray(weights), result)
+            return (weights.T @ np.ascontiguousarray(self.exact.block(rows, cols).T)).T
+        result, places = np.zeros(len(rows)), self.places
+        add_rows(self.values, places[cols], places[rows], np.ascontiguousarray(weights), result)
         return result
 
 
@@ -70,14 +54,14 @@ class Distances:
         """Give the RBF matrix, unless these distances are too coarse for it."""
         if not (reach := gamma * self._norms.max()) < _FARTHEST:
             return None
-        squares, values = self._squares, np.empty_like(self._squares, np.float32)
+        squares, values = self._squares, np.empty_like(self._squares)
 
         def fill(band: slice) -> None:
             np.exp(np.multiply(squares[band], -gamma, out=values[band]), out=values[band])
 
         self._team.map(fill, self._bands)
-        rounding = ROUNDING[np.float64] * (3 + reach * np.sqrt(self._rows.shape[1]))
-        return Gram(values, self._places, _Exact(squares, self._places, rounding, gamma))
+        error = ROUNDING[np.float64] * (3 + reach * np.sqrt(self._rows.shape[1]))
+        return Gram(values, self._places, error, np.float32)
 
     @cached_property
     def _squares(self) -> Array:

@@ -16,14 +16,13 @@ from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Product, Scal
 from widemargin.matrix.binding import Placement
 from widemargin.runtime.threads import Team, single_threaded_blas
 from widemargin.training.examples import Examples
-from widemargin.training.family import Family, Job, Result, families
+from widemargin.training.family import LARGE, Family, Job, Result, families
 from widemargin.training.fit import Fit
 from widemargin.training.recipe import Recipe
+from widemargin.training.small import LOOSEST_TOL
 from widemargin.watch import Watch
 
 _WAVE_BYTES = 2**27  # Families are bound until they hold this much, and are then run together.
-_LARGE = 5000  # rows: with fewer, checking another fold's solution costs as much as it saves
-_LOOSEST_TOL = 0.01  # relative to the targets, for a fit's start to leave no mark on its end
 
 Start = tuple[Fit, Examples] | None
 
@@ -83,7 +82,8 @@ def _steps(family: Family) -> list[_Step]:
     for job in sorted(family.jobs, key=lambda j: (j.recipe.C, -j.recipe.nu, -j.recipe.epsilon)):
         before = latest.get(job.fold)
         step = latest[job.fold] = _Step(family, job, max(before.depth, 0) + 1 if before else 0)
-        if before is None and steps and len(job.held_out) and count_rows(job.data) >= _LARGE:
+        # On small data, checking another fold's solution costs as much as it saves.
+        if before is None and steps and len(job.held_out) and count_rows(job.data) >= LARGE:
             before, steps[0].depth = steps[0], -1
         if before is not None:
             step.start = before.end = before.end or Future()
@@ -101,7 +101,10 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         if watch.expired():
             return
         recipe, examples = replace(job.recipe, cache_size=cache_size), job.examples()
-        guess = start[0] if start and _may_start(recipe, examples, start[1]) else None
+        exact = _has_one_end(recipe, examples)
+        # A fold that lacks a class numbers the others differently.
+        like = start and np.array_equal(start[1].targets, examples.targets)
+        guess = start[0] if start and like and exact else None
         fit = trainer.fit(recipe, examples, _Relay(watch), guess)
         if (
             fit.unfinished and guess and not watch.expired()
@@ -109,7 +112,7 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
             fit = trainer.fit(recipe, examples, _Relay(watch))
         if fit.unfinished and watch.expired():
             return
-        left, result = (fit, examples), step.family.result(job, fit)
+        left, result = (fit, examples) if exact else None, step.family.result(job, fit)
     except Exception as error:
         result = error
     finally:
@@ -119,15 +122,14 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         job.finish(result)
 
 
-def _may_start(recipe: Recipe, examples: Examples, earlier: Examples) -> bool:
-    """Tell whether a fit ends in the same place from any start, and this one is worth having."""
+def _has_one_end(recipe: Recipe, examples: Examples) -> bool:
+    """Tell whether a fit ends in the same place from any start."""
     spread = examples.targets.std() if recipe.formulation.endswith("svr") else 1.0
     return bool(
         recipe.solver in ("auto", "smo")
         and recipe.max_iter < 0
-        and recipe.tol <= _LOOSEST_TOL * spread
+        and recipe.tol <= LOOSEST_TOL * spread
         and _is_convex(recipe.kernel)
-        and (earlier is examples or np.array_equal(earlier.targets, examples.targets))
     )
 
 
