@@ -52,7 +52,7 @@ class Auto(BaseEstimator):
     keep: Any
     cv: int
     budget: int | None = None
-    search_rows: int
+    search_rows: int = 5000
     random_state: Any
     verbose: bool | None
 

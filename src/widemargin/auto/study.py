@@ -16,6 +16,7 @@ from widemargin.auto.columns import Column, name_of, names_of, used
 from widemargin.auto.encoding import Encoding, SparseScaling
 from widemargin.auto.folds import dealt, sampled
 from widemargin.auto.frames import as_frame, coded, retyped
+from widemargin.auto.lattice import BUDGET, Lattice
 from widemargin.auto.preparation import as_sparse, as_table
 from widemargin.auto.summary import Summary
 from widemargin.auto.survey import survey
@@ -23,9 +24,12 @@ from widemargin.auto.targets import Target
 from widemargin.learners.metrics import Metric
 from widemargin.learners.tuned import Tuned
 from widemargin.learners.validation import Validation, cross_validate
+from widemargin.optimize.search import require_count
 from widemargin.tables.names import listed
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
+_WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together
+_ROOMY = 40  # a budget that the lattice does not use up
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -55,6 +59,7 @@ class Study:
     def __init__(self, auto: Any, X: Any, y: Any) -> None:
         if not isinstance(auto.cv, Integral) or auto.cv < 0 or auto.cv == 1:
             raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
+        require_count("search_rows", auto.search_rows)
         self._auto, self._rng = auto, check_random_state(auto.random_state)
         self.verbose = sys.stderr.isatty() if auto.verbose is None else auto.verbose
         self.machine, free = auto._template()
@@ -119,18 +124,26 @@ class Study:
         auto, target = self._auto, self.target
         rows = sampled(target.strata, auto.search_rows, 2 * _SEARCH_FOLDS, self._rng)
         X, y = self.rows[rows], target.values[rows]
-        offered = self.machine.default_space(clone(self.encoder).fit_transform(X), y)
-        if not (space := {f"machine__{name}": offered[name] for name in free if name in offered}):
-            return None, 0
-        folds = [f for f in self._folds(rows, _SEARCH_FOLDS) if target.can_learn_from(rows[f[0]])]
         # Calibrating more than doubles the work, so only a metric of probabilities gets it here.
         plain = hasattr(self.machine, "probability") and not _needs_probabilities(auto.metric)
+        pipeline = self._pipeline(**({"probability": False} if plain else {}))
+        offered = pipeline[-1].default_space(clone(self.encoder).fit_transform(X), y)
+        if not (space := {f"machine__{name}": offered[name] for name in free if name in offered}):
+            return None, 0
+        # On few rows, one set of folds is so noisy that the search would chase luck.
+        rounds = int(np.clip(_WORTH_REPEATING // len(rows), 1, _MOST_ROUNDS))
+        folds = [fold for _ in range(rounds) for fold in self._folds(rows, _SEARCH_FOLDS)]
         search = Tuned(
-            self._pipeline(**({"probability": False} if plain else {})), space, cv=folds,
-            metric=target.metric, budget=auto.budget, time_limit=self.machine.time_limit,
-            random_state=self._rng, scheduler=self.machine.scheduler, verbose=self.verbose,
+            pipeline, space, cv=[fold for fold in folds if target.can_learn_from(rows[fold[0]])],
+            optimizer=Lattice() if auto.budget is None or auto.budget >= _ROOMY else "auto",
+            budget=BUDGET if auto.budget is None else auto.budget, metric=target.metric,
+            time_limit=self.machine.time_limit, random_state=self._rng,
+            scheduler=self.machine.scheduler, verbose=self.verbose,
         )  # fmt: skip
-        return search.fit(X, y), len(rows)
+        try:
+            return search.fit(X, y), len(rows)
+        except ValueError as error:  # If every candidate failed, a setting of the user's is wrong.
+            raise error.__cause__ or error from None
 
     def _validate(self) -> tuple[Validation, float | None]:
         target, every = self.target, np.arange(self.rows.shape[0])

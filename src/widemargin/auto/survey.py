@@ -42,7 +42,7 @@ def _described(name: str, cells: pd.Series) -> Column:
     known = cells.dropna()
     if cells.dtype.kind == "M":
         column = Column(name, "date", len(cells) - len(known), known.nunique())
-    elif cells.dtype.kind in "iuf":
+    elif cells.dtype.kind in "iufb":
         column = Column(name, "number", len(cells) - len(known), known.nunique())
         column = replace(column, set_aside="identifier") if _numbers_rows(column, known) else column
     else:

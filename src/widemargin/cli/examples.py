@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.cli.inputs import checked_width, left_out_notes
+from widemargin.cli.inputs import checked_width
 from widemargin.cli.labels import classes_from, guessed_task, spelt
 from widemargin.cli.options import LearnOptions, Task
 from widemargin.libsvm.data import LibsvmData
@@ -21,7 +21,7 @@ class Examples:
     X: Any
     y: Any
     task: Task
-    notes: list[str] = field(default_factory=list)
+    account: list[str] = field(default_factory=list)
     """What a user should know about how the file was read."""
     left_out: list[LeftOut] = field(default_factory=list)
     drop: tuple[str, ...] = ()
@@ -73,7 +73,6 @@ def _from_table(
             X, lines = X.loc[y.index], np.delete(table.lines, y.index).tolist()
             left_out = sorted([*left_out, *(LeftOut(line, "has no target") for line in lines)])
     assert task is not None
-    notes += left_out_notes(left_out, "Left out")
     return Examples(X, y, task, notes, left_out, drop, keep, place)
 
 
@@ -86,8 +85,6 @@ def _target(table: Table, name: str, task: Task | None) -> tuple[Task, pd.Series
         raise ValueError(f"The target {name!r} has no values.")
     task = task or (guessed_task(numbers.to_numpy()) if numeric else "classification")
     if task == "classification":
-        # Among numbers, a stray word is a slip or a way to say "no value", and not a class.
-        words = words[words.index.isin(numbers.index)] if numeric else words
         labels = classes_from(words.tolist(), f"The target {name!r}")
         return task, pd.Series(labels, words.index, name=name)
     if not numeric:

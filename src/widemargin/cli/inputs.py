@@ -57,11 +57,12 @@ class Input:
             if with_truth and target is not None:
                 kinds[target] = "number" if predictor.task == "regression" else "text"
             parts = read_chunks(self.path, kinds, options, trained_on=trained_on, target=target)
+        warned: set[str] = set()
         for part in parts:
             if isinstance(part, LibsvmData):
                 yield self._from_libsvm(part, predictor)
             else:
-                for note in part.account:
+                for note in [*part.account, *_new_categories(part, predictor, warned)]:
                     tell(note)
                 yield _from_table(part, predictor, target, with_truth)
 
@@ -131,6 +132,17 @@ def left_out_notes(rows: Sequence["LeftOut"], what: str) -> list[str]:
     if rest := sum(map(len, list(lines.values())[_MOST_NOTES:])):
         notes[_MOST_NOTES:] = [f"{what} {rest:,} more for other reasons."]
     return notes
+
+
+def _new_categories(table: "Table", predictor: Predictor, warned: set[str]) -> Iterator[str]:
+    """Name them once for each column, since they are often only spelt another way."""
+    for column in used(predictor.preparation.columns) if predictor.preparation else ():
+        complete = 0 < column.distinct == len(column.levels)
+        if not complete or table.kinds.get(column.name) != "text" or column.name in warned:
+            continue
+        if new := sorted(set(table.frame[column.name].dropna()) - set(column.levels)):
+            warned.add(column.name)
+            yield f"In {column.name!r}, training never saw {listed(new)}, so no category applies."
 
 
 def _kinds(predictor: Predictor, names: list[str]) -> dict[str, Kind]:

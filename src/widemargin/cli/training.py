@@ -1,6 +1,7 @@
 """The commands train and cv. They check what they can before they load the heavy libraries."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from widemargin.cli.options import LearnOptions, PlaceOptions, Task
@@ -42,7 +43,10 @@ def train(
     if report:
         from widemargin.report import render
 
-        page = render(auto, examples.X, examples.y)
+        page = render(
+            auto, examples.X, examples.y, title=None if data == "-" else Path(data).name,
+            account=examples.account, left_out=examples.left_out,
+        )  # fmt: skip
         with replacing(report) as stream:
             stream.write(page.encode())
     written = {"model": output} | ({"report": report} if report else {})
@@ -62,12 +66,13 @@ def cv(
 
 def _read(data: str, target: str | None, learning: LearnOptions, how: ReadOptions) -> "Examples":
     from widemargin.cli.examples import read_examples
+    from widemargin.cli.inputs import left_out_notes
 
     task = _TASKS.get(learning.formulation, learning.task)
     if learning.task not in (None, task):
         raise ValueError(f"{learning.formulation} is for {task}, not for {learning.task}.")
     examples = read_examples(data, target, task, learning, how)
-    for note in examples.notes:
+    for note in [*examples.account, *left_out_notes(examples.left_out, "Left out")]:
         tell(note)
     return examples
 

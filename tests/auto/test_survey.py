@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from widemargin.auto.frames import retyped
+from widemargin.auto.survey import survey
+
+ROWS = np.arange(40)
+NOISE = np.random.default_rng(0).normal(size=40)
+SHUFFLED = np.random.default_rng(0).permutation(40)
+
+
+def described(name, cells, **lists):
+    frame = retyped(pd.DataFrame({name: cells, "noise": NOISE}), {})
+    return survey(frame, lists.get("drop", ()), lists.get("keep", ()))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("site", ["north"] * 40, "constant"),
+        ("depth", [np.nan] * 40, "empty"),
+        ("code", [f"A-{k}" for k in ROWS], "identifier"),
+        ("Unnamed: 0", ROWS, "identifier"),
+        ("PassengerId", 1000 + SHUFFLED, "identifier"),
+        ("Sample Number", np.r_[1:21, 1:21], "identifier"),
+        ("note", [f"seen near nest {k} today" for k in range(6)] + [None] * 34, "free text"),
+        ("answer", ["I agree with all this", "I do not agree at all"] * 20, None),
+        ("year", 1980 + ROWS, None),
+        ("day", 1 + ROWS, None),
+        ("atomic number", 1 + SHUFFLED, None),
+        ("paid", 7 * SHUFFLED, None),
+        ("ticked", ["x", None] * 20, None),
+    ],
+)
+def test_sets_aside_only_useless_columns(name, cells, reason):
+    assert described(name, cells).set_aside == reason
+
+
+def test_the_user_has_the_last_word():
+    assert described("id", ROWS, keep={"id"}).set_aside is None
+    assert described("size", NOISE, drop={"size"}).set_aside == "dropped"
+
+
+def test_a_lone_counter_is_the_variable():
+    assert survey(pd.DataFrame({"n": ROWS}), (), ())[0].set_aside is None
+
+
+def test_names_what_was_set_aside_when_nothing_is_left():
+    with pytest.raises(ValueError, match=r"No column is left.*'a' \(constant\)"):
+        survey(pd.DataFrame({"a": [1] * 5}), (), ())
+
+
+def test_numbers_as_text_stay_numbers():
+    column = described("charge", [" ", "?", *(f"{k}.5 " for k in range(38))])
+    assert (column.kind, column.missing, column.distinct) == ("number", 2, 38)
+
+
+def test_the_category_dtype_is_believed():
+    assert described("grade", pd.Categorical([1, 2] * 20)).levels == ("1", "2")

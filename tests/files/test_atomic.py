@@ -1,0 +1,37 @@
+import pytest
+
+from widemargin.files.atomic import replacing, require_writable
+
+
+def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path):
+    (path := tmp_path / "m.json").write_text("old")
+
+    def write():
+        with replacing(path) as stream:
+            stream.write(b"half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write()
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.json", "old")]
+
+
+def test_keeps_links_and_permissions(tmp_path):
+    (path := tmp_path / "m.json").touch(0o600)
+    (link := tmp_path / "latest").symlink_to(path)
+    with replacing(link) as stream:
+        stream.write(b"new")
+    assert (link.is_symlink(), path.read_text(), path.stat().st_mode & 0o777) == (
+        True,
+        "new",
+        0o600,
+    )
+
+
+def test_checking_a_path_leaves_nothing_behind(tmp_path):
+    require_writable(tmp_path / "m.json")
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(FileNotFoundError, match=r"absent/m\.json"):
+        require_writable(tmp_path / "absent" / "m.json")
+    with pytest.raises(IsADirectoryError):
+        require_writable(tmp_path)
