@@ -46,7 +46,7 @@ def test_cv_saves_nothing(run):
         ("--target sex --kernel linear --solver interior-point --C 1", "c-svc", 0.85),
         ("--target body_mass_g", "epsilon-svr", 0.8),
         ("--target body_mass_g --nu 0.4", "nu-svr", 0.8),
-        ("--task novelty --nu 0.1", "one-class", 0.8),
+        ("--task novelty", "one-class", 0.8),
     ],
 )
 def test_every_formulation_trains_and_evaluates(run, flags, formulation, least):

@@ -28,6 +28,7 @@ from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.tables.names import listed
 
 _TUNABLE = ("C", "nu", "gamma", "epsilon", "degree", "coef0")
+_USUAL_NU = 0.05  # OneClassSVM's own 0.5 would call half of the rows outliers.
 _PASSED_ON = (*_TUNABLE, "kernel", "class_weight", "probability")
 
 
@@ -242,6 +243,10 @@ class AutoOneClass(OutlierMixin, Auto):
 
     def decision_function(self, X: Any) -> Array:
         return self._ask("decision_function", X)
+
+    def _template(self) -> tuple[Any, list[str]]:
+        machine, free = super()._template()
+        return machine.set_params(nu=_USUAL_NU) if "nu" in free else machine, []
 
 
 def _store(estimator: Auto, arguments: dict[str, Any]) -> None:

@@ -68,7 +68,7 @@ class Study:
         self.encoder = Encoder(tuple(c.kind == "category" for c in used(self.columns)), auto.scale)
         metric = Metric.of(self.target.metric, "classifier").name
 
-        search, searched = self._search(free) if self.target.trivial else (None, 0)
+        search, searched = self._search(free) if free else (None, 0)
         best = search.best_params_ if search else {}
         settings = {name.removeprefix("machine__"): value for name, value in best.items()}
         self.machine.set_params(**settings)
