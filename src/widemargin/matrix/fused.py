@@ -75,9 +75,7 @@ class FusedMatrix(KernelMatrix):
 
     @cached_property
     def twins(self) -> Array | None:
-        if (
-            self._cols.dense and self.cost > COSTLY
-        ):  # Long rows seldom repeat, and are slow to hash.
+        if self._cols.dense and self.cost > COSTLY:  # Long rows seldom repeat, and hash slowly.
             return None
         twins = first_twins(self._across.arranged(np.float64)[0])
         return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None

@@ -45,17 +45,17 @@ def conclude(
 ) -> Solution:
     """Describe where a solver ended. It stopped for the reason `otherwise` unless within `tol`."""
     # A variable that rounding left just short of its bound would pin the intercept to one end.
-    alpha, signs = abs(state[BETA]), problem.signs
-    alpha[alpha <= 1e-14 * np.minimum(problem.upper, alpha.max())] = 0
-    np.copyto(alpha, problem.upper, where=alpha >= problem.upper * (1 - 1e-13))
-    np.multiply(alpha, signs, out=state[BETA])
+    alpha = abs(state[BETA])
+    largest, used = float(alpha.max()), alpha.nonzero()[0]
+    values, upper = alpha[used], problem.upper[used]
+    values[values <= 1e-14 * np.minimum(upper, largest)] = 0
+    np.copyto(values, upper, where=values >= upper * (1 - 1e-13))
+    alpha[used], state[BETA][used] = values, values * problem.signs[used]
     gap, unit, intercept, margin = measure(problem, state)
-    if (
-        problem.matrix.rounding * alpha.sum() > 1e8 * tol * unit
-        or problem.matrix.dtype == np.float64
-    ):
+    coarse = float(problem.matrix.rounding) * largest > 1e5 * tol * unit
+    if coarse or problem.matrix.dtype == np.float64:
         # No gap can be shown to be smaller than the rounding of float64 itself.
-        gap = max(gap, problem.matrix.exact.rounding * float(np.sqrt(np.square(alpha).sum())) / 10)
+        gap = max(gap, problem.matrix.exact.rounding * float(np.sqrt(np.square(values).sum())) / 10)
     objective = objective_of(problem, state)
     history = [*history[:-1], (objective, gap / unit, problem.watch.elapsed())]
     problem.watch.report(problem, 0.0)

@@ -21,6 +21,7 @@ from widemargin.solvers.workspace import KEPT_BYTES, row_store, workspace
 
 _STEP_COST, _READ_COST = 18_000, 7  # a pair update and a stored entry, in multiply-adds
 _BETWEEN_INTERRUPTS = 10**8  # pair updates times variables: about 0.1 s
+_CALL_COST = 4e6  # the Python in one call for rows, in multiply-adds
 _SMALLEST_CORE = 256  # whatever the cache size
 
 
@@ -111,6 +112,8 @@ class Descent:
         )
         least, watch, target = matrix.batch, self.problem.watch, max(goal.final, goal.interim)
         free = int(np.count_nonzero(_is_free(state)))
+        least = max(least, int(min(_CALL_COST / count / matrix.cost, 4 * count)))
+        most = 256 if matrix.cost < 200 else 128
         filled, batch, newton_due = 0, max(least, free), progress[STEPS] + steps_worth(free)
         while True:
             steps = min(self.max_steps, newton_due) - progress[STEPS]
@@ -123,7 +126,7 @@ class Descent:
                 matrix.fill(later[:new], later, stored[filled : filled + new], filled)
                 self._computed += 2 * new * len(later) * matrix.cost
                 filled += new
-                batch = min(max(filled // 2, least), least * (8 if matrix.cost < 200 else 4))
+                batch = min(max(filled // 2, least), max(least, most))
             gap = progress[GAP]
             self.history.append((progress[GAIN], gap, watch.elapsed()))
             watch.report(self.problem, gap)
@@ -132,16 +135,17 @@ class Descent:
             if gap <= target:
                 target = max(goal.final, gap / 2)
             if progress[STEPS] >= newton_due:
-                newton_due = self._try_newton(state, stored, filled)
+                newton_due = self._try_newton(state, stored, filled, gap < 10 * target)
         whole[:LOWER, order] = state[:LOWER]
         return new >= 0
 
-    def _try_newton(self, state: Array, stored: Array, filled: int) -> float:
+    def _try_newton(self, state: Array, stored: Array, filled: int, nearly: bool) -> float:
         """Take a Newton step once pair updates have cost as much, and say when to try again."""
         free, progress = np.flatnonzero(_is_free(state[:, :filled])), self.progress
         worth = steps_worth(len(free))
-        if progress[STEPS] < self._last_newton + worth:
-            return self._last_newton + worth
+        # Near the goal, pair updates are likely to finish first.
+        if progress[STEPS] < (due := self._last_newton + worth * (2 if nearly else 1)):
+            return due
         if 2 * len(self.space.summary) < len(free) <= MOST_FREE:
             change = newton_step(state, stored, free, len(self.space.summary), self.matrix.rounding)
             before = state[RESIDUAL, free]

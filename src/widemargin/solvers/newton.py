@@ -19,7 +19,7 @@ MOST_FREE = 1500  # A step on more would keep Ctrl-C waiting.
 
 def steps_worth(free: int) -> int:
     """Count the pair updates that take as long as a Newton step on this many variables."""
-    return 600 + free**2 // 40 + free**3 // 40_000
+    return 1000 + free**2 // 40 + free**3 // 40_000
 
 
 def newton_step(state: Array, stored: Array, free: Array, groups: int, rounding: float) -> Array:

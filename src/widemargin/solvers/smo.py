@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.problems import Problem
 from widemargin.solvers.conditions import conclude, measure, objective_of, state_of
-from widemargin.solvers.core import STEPS, TRAVEL
+from widemargin.solvers.core import GAIN, STEPS, TRAVEL
 from widemargin.solvers.descent import Descent, Goal
 from widemargin.solvers.merging import solve_merged
 from widemargin.solvers.selection import BETA, FAR, RESIDUAL
@@ -41,28 +41,27 @@ class SMO:
         matrix = problem.matrix
         if not matrix.rounding < _COARSEST_ROUNDING:
             matrix = matrix.exact
-        limit = (
-            max(20_000_000, 20_000 * len(problem.rows)) if self.max_iter is None else self.max_iter
-        )
+        count, unit = len(problem.rows), problem.unit
+        limit = max(20_000_000, 20_000 * count) if self.max_iter is None else self.max_iter
         descent = Descent(problem, matrix, limit, (self.cache_size or default_cache_size()) * 2**20)
         state = state_of(problem, problem.start, problem.gradient(problem.start, matrix))
-        audit, first_objective = _Audit(problem, state, descent), objective_of(problem, state)
-        scale, best = max(abs(problem.linear).max(), abs(state[RESIDUAL]).max()), math.inf
-
-        gap, unit, *_ = measure(problem, state)
-        setbacks = 0
+        audit, scale = _Audit(problem, state, descent), float(abs(state[RESIDUAL]).max())
+        best, setbacks = math.inf, 0
         while True:
             # Past this much movement, rounding would swamp the residuals.
-            descent.travel_limit = min(scale / max(descent.matrix.rounding, 1e-150), 1e150) ** 2
-            # The ν forms learn their unit as they go, so they approach it in stages.
-            target = _AIM * self.tol * unit
-            while problem.unit is None and gap > 300 * target and not descent.stop:
-                descent.descend(state, problem.rows, Goal(gap / 30))
+            descent.travel_limit = (
+                min(max(scale, unit or 0) / max(descent.matrix.rounding, 1e-150), 1e150) ** 2
+            )
+            while problem.unit is None:  # The unit is learnt on the way, so go in stages.
                 gap, unit, *_ = measure(problem, state)
-                target = _AIM * self.tol * unit
-            descent.descend(state, problem.rows, Goal(max(target, 1e-15 * scale)))
+                if gap < 200 * self.tol * unit or descent.stop:
+                    break
+                descent.descend(state, problem.rows, Goal(gap / 30))
+            descent.descend(
+                state, problem.rows, Goal(max(_AIM * self.tol * (unit or 0), 1e-15 * scale))
+            )
 
-            audit.settle(self.tol * measure(problem, state)[1])
+            audit.settle(self.tol * (problem.unit or measure(problem, state)[1]))
             gap, unit, *_ = measure(problem, state)
             if gap <= self.tol * unit or descent.stop in ("max_iter", "time_limit"):
                 break
@@ -74,9 +73,8 @@ class SMO:
                 descent.stop, best, setbacks = None, math.inf, 0
                 audit.refresh(np.arange(len(problem.rows)))
 
-        history = [
-            (first_objective - gain, gap / unit, time) for gain, gap, time in descent.history
-        ]
+        first = objective_of(problem, state) + descent.progress[GAIN]
+        history = [(first - gain, gap / unit, time) for gain, gap, time in descent.history]
         steps, stop = int(descent.progress[STEPS]), descent.stop or "stalled"
         return conclude(problem, state, self.tol, steps, history, stop)
 
@@ -90,8 +88,9 @@ class _Audit:
 
     def __init__(self, problem: Problem, state: Array, descent: Descent) -> None:
         self.problem, self.state, self.descent = problem, state, descent
-        self.noise = np.full(state.shape[1], descent.matrix.rounding * _length(state[BETA]))
-        self._beta, self._travel = state[BETA].copy(), 0.0
+        self.noise = np.zeros(state.shape[1])
+        self._beta: Array | float = 0.0
+        self._travel = 0.0
 
     def settle(self, tol: float) -> None:
         """Recompute residuals until rounding cannot hide a gap above `tol`."""
@@ -112,7 +111,7 @@ class _Audit:
     def refresh(self, variables: Array) -> float:
         """Recompute some residuals in float64. Give their worst error, as a multiple of `noise`."""
         problem, state = self.problem, self.state
-        used = np.flatnonzero(state[BETA])
+        used = state[BETA].nonzero()[0]
         values = problem.matrix.exact.apply(
             problem.rows[variables], problem.rows[used], state[BETA, used]
         )
