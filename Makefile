@@ -4,7 +4,9 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/python examples/digits.py
+	mkdir -p build
+	$(BIN)/widemargin train examples/penguins.csv --target species \
+		-o build/penguins.json --report build/penguins.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile

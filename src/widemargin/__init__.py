@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.auto.estimators import AutoSVC as AutoSVC
+    from widemargin.auto.estimators import AutoSVR as AutoSVR
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
     from widemargin.estimators.novelty import OneClassSVM as OneClassSVM
@@ -14,6 +16,15 @@ if TYPE_CHECKING:
     from widemargin.estimators.regressors import NuSVR as NuSVR
     from widemargin.files.models import load as load
     from widemargin.files.models import save as save
+    from widemargin.learners.tuned import Tuned as Tuned
+    from widemargin.learners.validation import cross_validate as cross_validate
+    from widemargin.learners.wrappers import OneVsOne as OneVsOne
+    from widemargin.learners.wrappers import OneVsRest as OneVsRest
+    from widemargin.spaces import Factory as Factory
+    from widemargin.spaces import IntRange as IntRange
+    from widemargin.spaces import LogRange as LogRange
+    from widemargin.spaces import Range as Range
+    from widemargin.spaces import When as When
 
 __version__ = "0.1.0"
 
