@@ -17,7 +17,7 @@ X, y = make_moons(150, noise=0.3, random_state=0)
 def address():
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
     ) as cluster:  # fmt: skip
         yield cluster.scheduler_address
         connect(cluster.scheduler_address).close()
