@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.auto.estimators import AutoOneClass as AutoOneClass
     from widemargin.auto.estimators import AutoSVC as AutoSVC
     from widemargin.auto.estimators import AutoSVR as AutoSVR
     from widemargin.estimators.classifiers import SVC as SVC
@@ -35,6 +36,7 @@ _HOMES = {
     "NuSVR": "estimators.regressors",
     "OneClassSVM": "estimators.novelty",
     "AutoSVC": "auto.estimators",
+    "AutoOneClass": "auto.estimators",
     "AutoSVR": "auto.estimators",
     "cross_validate": "learners.validation",
     "Tuned": "learners.tuned",

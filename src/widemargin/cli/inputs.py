@@ -56,7 +56,11 @@ class Input:
             kinds = _kinds(predictor, names)
             if with_truth and target is not None:
                 kinds[target] = "number" if predictor.task == "regression" else "text"
-            parts = read_chunks(self.path, kinds, options, trained_on=trained_on, target=target)
+            columns = predictor.preparation.columns if predictor.preparation else []
+            levels = {column.name: column.levels for column in columns}
+            parts = read_chunks(
+                self.path, kinds, options, trained_on=trained_on, target=target, levels=levels
+            )
         warned: set[str] = set()
         for part in parts:
             if isinstance(part, LibsvmData):

@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,10 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` only if the block ends without an error."""
+    if os.fspath(path) == "/dev/stdout":  # It may lead to a file that the shell is still writing.
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
     if Path(path).exists() and not Path(path).is_file():  # A device or a pipe cannot be replaced.
         with Path(path).open("wb") as device:
             yield device

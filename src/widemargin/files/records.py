@@ -120,9 +120,12 @@ class ModelRecord(Record, kw_only=True):
         )
         require(sum(self.counts) == count, "its counts do not add up")
         outputs = 1 if classes is None else groups * (groups - 1) // 2
-        require(len(self.intercepts) == outputs > 0, "it has the wrong number of intercepts")
+        require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
         shape = [len(line) for line in self.coefficients]
-        require(shape == [count] * max(groups - 1, 1), "its coefficients have the wrong shape")
+        require(
+            shape == [count] * (1 if classes is None else groups - 1),
+            "its coefficients have the wrong shape",
+        )
         if self.sigmoids is not None:
             require(
                 classes is not None and len(self.sigmoids) == outputs, "its sigmoids do not suit it"
@@ -144,7 +147,7 @@ class ModelRecord(Record, kw_only=True):
             if self.vectors is None
             else self.vectors.matrix(count, self.n_features),
             np.array(self.support, np.intp),
-            np.array(self.coefficients),
+            np.array(self.coefficients).reshape(len(shape), count),
             np.array(self.intercepts),
             np.array(self.counts),
             classes,
