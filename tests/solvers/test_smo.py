@@ -133,3 +133,13 @@ def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
     assert true_gap(model, X, y) <= 1e-3
     monkeypatch.setattr("widemargin.solvers.descent.MOST_FREE", 0)
     assert model.n_iter_[0] < SVC(C=1e4, gamma=0.3).fit(X, y).n_iter_[0] / 5
+
+
+@pytest.mark.parametrize(("C", "width"), [(1, 3), (1e4, 3), (10, 80)])
+def test_many_small_pairs_reach_the_optimum_in_bulk(C, width):
+    X, y = blobs(9, [25] * 11 + [1], 2, d=width)
+    X[:, 3:] *= abs(X[:, 3:]) > 2
+    weights = np.random.default_rng(0).integers(1, 4, len(y)) * (np.arange(len(y)) % 7 != 0)
+    model = SVC(C=C, gamma=0.1).fit(X, y, sample_weight=weights)
+    assert true_gap(model, X, y, weights) <= 1e-3
+    assert model.objective_ == pytest.approx(least_objective(model, X, y, weights), rel=1e-4)

@@ -3,13 +3,14 @@
 import math
 import threading
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from widemargin.arrays import Array, Data, aligned_zeros, overflow_error, read_only
 from widemargin.kernels import RBF, Laplacian, Linear, Named, Polynomial, Sigmoid, gamma_of
 from widemargin.matrix import sweep as loop
+from widemargin.matrix.inline import Sweeps
 from widemargin.matrix.protocol import COSTLY, ROUNDING, KernelMatrix, Weights, spans
 from widemargin.matrix.rows import Layout, Rows
 from widemargin.matrix.twins import first_twins
@@ -79,6 +80,16 @@ class FusedMatrix(KernelMatrix):
             return None
         twins = first_twins(self._across.arranged(np.float64)[0])
         return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
+
+    def inline(self) -> Sweeps | None:
+        # Costly rows are few to a call, and want the other orientation and every thread.
+        if not self.rounding < 1e-4 or self.dtype == np.float64 or self.cost > 2 * COSTLY:
+            return None
+        coarse, exact = (
+            (form._formula, form._cols, _scratch(form._group, form._cols, 1), form._no_block[0])
+            for form in (self, cast(FusedMatrix, self.exact))
+        )
+        return Sweeps(coarse, exact, *self._no_mix[1:], np.zeros(2, np.int64))
 
     def against(self, data: Data) -> KernelMatrix:
         down = Source(data, self._across.layout, self.team)

@@ -55,6 +55,10 @@ class KernelMatrix(ABC):
         """For each row, the first that is identical to it, if that is known and they are many."""
         return None
 
+    def inline(self) -> Any:
+        """Give this thread a handle for the module `inline`, or None if compiled code cannot."""
+        return None
+
     @abstractmethod
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         """Write K[rows, cols] into `out`, which is C-ordered, from its column `corner` on."""

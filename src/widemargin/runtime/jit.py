@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code allocates nothing and never sees a NaN that matters, so it needs no reference
 # counts and its maxima can vectorise. Sums keep their order: "reassoc" is not among the flags.
-_OPTIONS = {
+OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -32,11 +32,12 @@ def _checksum(folder: Path) -> int:
 
 def compiled(function: Function, fastmath: set[str] = _FAST) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
-    # Numba's cache notices a change only in the function's own file. Compiled code calls only into
-    # its own folder and this one, so their checksums go into the name of the cache entry.
-    own, shared = (Path(file).parent for file in (function.__code__.co_filename, __file__))
-    function.__qualname__ += f"_{_checksum(own) ^ _checksum(shared):08x}"
-    dispatcher = numba.njit(fastmath=fastmath, **_OPTIONS)(function)
+    # Numba's cache notices a change only in the function's own file, so the checksums of the
+    # folders that it may call into go into the name of the cache entry.
+    package = Path(__file__).parents[1]
+    folders = {Path(function.__code__.co_filename).parent, package / "runtime", package / "matrix"}
+    function.__qualname__ += f"_{sum(map(_checksum, folders)):x}"
+    dispatcher = numba.njit(fastmath=fastmath, **OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher.enable_caching()
     return cast(Function, dispatcher)
@@ -54,7 +55,7 @@ def compiled_reductions(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
-    decorate = numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **_OPTIONS)
+    decorate = numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **OPTIONS)
     return cast(Function, decorate(function))
 
 

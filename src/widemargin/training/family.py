@@ -15,9 +15,9 @@ from widemargin.matrix.stored import shared
 from widemargin.runtime.threads import Team
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
-from widemargin.training.gram import Distances, Gram
+from widemargin.training.gram import Distances, Gram, GramTrainer
 from widemargin.training.recipe import Recipe
-from widemargin.training.small import GramTrainer, is_small
+from widemargin.training.small import is_small
 from widemargin.training.trainer import Trainer
 
 LARGE = 5000

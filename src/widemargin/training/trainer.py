@@ -20,9 +20,12 @@ from widemargin.training.calibration import FEWEST_TO_FOLD, FOLDS, deal_folds, f
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit, Machine
 from widemargin.training.recipe import Recipe
+from widemargin.training.small import is_small, solve_pairs
 from widemargin.watch import Watch
 
 Task = tuple[Array, Array, Array]  # the rows of one problem, their targets and their weights
+
+_MANY_PAIRS = 50  # Fewer do not repay compiling the bulk solver.
 
 
 class Trainer:
@@ -62,24 +65,30 @@ class Trainer:
         sharers *= 1 + recipe.probability
         solver = recipe.solver_among(sharers)
 
+        early: list[Machine | None] = [None] * len(pairs)
+
         def train(index: int) -> tuple[list[Machine], Any]:
             task, matrix = _task(examples, groups, *pairs[index]), self.matrix
             if recipe.probability:
                 matrix = shared(matrix, task[0], recipe.memory * 2**20 / sharers)
             problem = replace(recipe.problem(matrix, *task), watch=watch)
-            if start is not None and len(start.machines) == len(pairs):
+            if (unfinished := early[index]) is not None:
+                problem = unfinished.seed(problem)
+            elif start is not None and len(start.machines) == len(pairs):
                 problem = start.machines[index].seed(problem, _growth(start, recipe, index, task))
             machine = Machine.of(problem, solver.solve(problem))
             if folds is None:
                 return [machine], None
             return self._calibrate(recipe, solver, matrix, task, machine, folds[task[0]], watch)
 
-        largest_first = sorted(
-            range(len(pairs)), key=lambda k: -sum(len(groups[c]) for c in pairs[k])
-        )
         try:
+            if self._suits_bulk(len(pairs), start) and is_small(recipe, examples):
+                early = solve_pairs(self.matrix, recipe, examples, start, self.team, watch)
+            results = {k: ([m], None) for k, m in enumerate(early) if m and m.stop == "converged"}
+            left = [k for k in range(len(pairs)) if k not in results]
+            left.sort(key=lambda k: -len(groups[pairs[k][0]]) - len(groups[pairs[k][1]]))
             with single_threaded_blas(self.matrix.uses_blas or recipe.probability):
-                results = dict(zip(largest_first, self.team.map(train, largest_first), strict=True))
+                results.update(zip(left, self.team.map(train, left), strict=True))
         except BaseException:
             watch.cancelled = True
             raise
@@ -91,6 +100,9 @@ class Trainer:
         unfinished = [machine for some in solved for machine in some if machine.stop != "converged"]
         worst = max(unfinished, key=lambda machine: machine.gap, default=None)
         return Fit(model, machines, recipe.C, getattr(solver, "tol", recipe.tol), worst)
+
+    def _suits_bulk(self, pairs: int, start: Fit | None) -> bool:
+        return pairs >= _MANY_PAIRS and start is None and self.matrix.inline() is not None
 
     def _calibrate(
         self,
