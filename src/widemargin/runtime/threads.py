@@ -87,7 +87,7 @@ class Team:
         if len(items) < 2 or not self._seats:
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
-        waiting = list(reversed(range(len(items))))
+        caller, waiting = threading.get_ident(), list(reversed(range(len(items))))
         outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
         def work() -> None:
@@ -102,8 +102,8 @@ class Team:
                 except BaseException as error:
                     waiting.clear()
                     outcomes.put(error)
-                    if not isinstance(error, Exception):  # Ctrl-C waits for nobody.
-                        raise
+                    if not isinstance(error, Exception) and threading.get_ident() == caller:
+                        raise  # Ctrl-C waits for nobody.
 
         self.recruit(work, len(items) - 1)
         work()
