@@ -9,14 +9,14 @@ from threadpoolctl import threadpool_info
 SETTLE = 0.25  # seconds: the idle threads of BLAS, OpenMP and TBB spin for a while after a call
 
 
-def best_time(call: Callable[[], object], rival: float = float("inf")) -> float:
+def best_time(call: Callable[[], object], rival: float = float("inf"), budget: float = 1) -> float:
     """Give the least of several times, or give up early when far slower than `rival`."""
     time.sleep(SETTLE)
     times: list[float] = []
     while (
         len(times) < 2
-        or (len(times) < 3 and sum(times) < 10)
-        or (sum(times) < 1 and len(times) < 200)
+        or (len(times) < 3 and sum(times) < 10 * budget)
+        or (sum(times) < budget and len(times) < 200)
     ):
         began = time.perf_counter()
         call()
