@@ -7,6 +7,7 @@ import argparse
 import pickle
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,12 +90,8 @@ def main() -> None:
         f"{describe_machine()}\n\n| call | ours, ms | scikit-learn, ms | ratio |\n|---|--:|--:|--:|"
     )
     for name, estimator, settings, arguments in fits(folder):
-        ours, theirs = both(estimator, **settings)
-        row(
-            f"`{estimator}.fit`: {name}",
-            lambda: ours.fit(*arguments),
-            lambda: theirs.fit(*arguments),
-        )  # noqa: B023
+        calls = (partial(model.fit, *arguments) for model in both(estimator, **settings))
+        row(f"`{estimator}.fit`: {name}", *calls)
     predictions()
     files()
 

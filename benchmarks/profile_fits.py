@@ -55,9 +55,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of NAME.train.xz files")
     folder = parser.parse_args().data
-    print(
-        f"{describe_machine()}\n\n| set | C | floor, s | fit / floor | {' | '.join(SHARES)} | other |"
-    )
+    print(f"{describe_machine()}\n")
+    print(f"| set | C | floor, s | fit / floor | {' | '.join(SHARES)} | other |")
     print("|---" + "|--:" * (len(SHARES) + 4) + "|")
     for name, _, settings in SUITES["svc"]:
         data, model = load(folder, name), SVC(**settings)

@@ -63,9 +63,8 @@ def growth(folder: Path) -> None:
         for step in (10, 1):
             X, y = data.X[::step].copy(), data.y[::step]
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                print(
-                    f"| {name} | {settings} | {len(y):,} | {pool.submit(one_fit, X, y, settings).result()} |"
-                )
+                cells = pool.submit(one_fit, X, y, settings).result()
+            print(f"| {name} | {settings} | {len(y):,} | {cells} |")
 
 
 def containers(folder: Path) -> None:
