@@ -22,6 +22,7 @@ __all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "par
 _MOST_TERMS, _LONGEST_DESCRIPTION = 128, 16_000
 # The roundings that the quick form of a squared distance may lose, by the bytes in a number.
 _MOST_CANCELLATION = {4: 100, 8: 100_000}
+_DENSE_COLUMNS = 64  # of sparse rows, at a time
 
 
 class Kernel(ABC):
@@ -326,13 +327,16 @@ def _dots(a: Data, b: Data) -> Array:
 
 def _distances(a: Data, b: Data, power: int) -> Array:
     """Give Σ |a − b| ^ power, a column at a time."""
+    like = a.data if is_sparse(a) else a
     if is_sparse(a) and is_sparse(b):
         used = np.unique(np.concatenate([a.indices, b.indices]))
         a, b = a[:, used], b[:, used]
-    a, b = densified(a), densified(b)
-    total = np.zeros_like(a, np.result_type(a.dtype, b.dtype), "C", shape=(len(a), len(b)))
-    for p, q in zip(a.T, b.T, strict=True):
-        total += abs(p[:, None] - q) ** power
+    shape = a.shape[0], b.shape[0]
+    total = np.zeros_like(like, np.result_type(a.dtype, b.dtype), "C", shape=shape)
+    for begin in range(0, a.shape[1], _DENSE_COLUMNS):
+        down, across = (densified(rows[:, begin : begin + _DENSE_COLUMNS]) for rows in (a, b))
+        for p, q in zip(down.T, across.T, strict=True):
+            total += abs(p[:, None] - q) ** power
     return total
 
 

@@ -8,7 +8,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import blobs, gram, true_gap
 
-from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, Tuned
+from widemargin.arrays import is_sparse
+from widemargin.kernels import RBF, Laplacian, Linear, Polynomial
+from widemargin.matrix.device import DeviceMatrix
+from widemargin.matrix.fused import FusedMatrix
 
 
 @pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
@@ -38,6 +42,40 @@ def test_timestamps_cost_no_accuracy(device, container):
     late = SVR(gamma=0.02, tol=1e-6, device="cuda").fit(container(t + 1.7e9), y)
     expected = SVR(gamma=0.02, tol=1e-6).fit(t, y).predict(t)
     assert_allclose(late.predict(container(t + 1.7e9)), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "kernel", [Laplacian(0.2), Polynomial(2), 0.5 * RBF(0.2) * Laplacian(0.1) + Linear()], ids=str
+)
+def test_other_kernels_give_the_model_of_the_cpu(device, kernel):
+    X, y = blobs(3, [200, 200], 1.5, d=5)
+    here, there = (SVC(kernel=kernel, tol=1e-6, device=d).fit(X, y) for d in ("cpu", "cuda"))
+    assert_allclose(there.decision_function(X), here.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", [RBF(0.1), Laplacian(0.1), Linear()], ids=str)
+def test_wide_sparse_rows_stay_sparse(device, kernel):
+    X = sp.random_array((60, 5 * 10**6), density=2e-6, rng=np.random.default_rng(0), format="csr")
+    X = sp.csr_array(sp.diags_array(np.arange(60.0) % 7) @ X)  # Some rows are empty.
+    device.tile = 2**20
+    matrix, everything = DeviceMatrix(kernel, X, device), np.arange(60)
+    assert is_sparse(matrix._across)
+    narrow = X[:, np.unique(X.indices)].toarray()
+    expected = kernel(narrow, narrow)
+    assert_allclose(matrix.exact.block(everything, everything), expected, atol=1e-10)
+    assert_allclose(matrix.apply(everything, everything, np.ones(60)), expected.sum(1), atol=1e-9)
+
+
+def test_a_search_runs_on_the_device_and_finds_the_same_best(device, monkeypatch):
+    X, y = blobs(4, [150, 150], 1.5, d=5)
+    space = {"C": [0.01, 1], "gamma": [0.1, 10]}
+    here = Tuned(SVC(), space).fit(X, y)
+    monkeypatch.delattr(FusedMatrix, "__init__")  # Any kernel on the CPU now fails.
+    there = Tuned(SVC(device="cuda"), space).fit(X, y)
+    assert there.best_params_ == here.best_params_
+    assert [t.score for t in there.trials_] == pytest.approx(
+        [t.score for t in here.trials_], abs=0.004
+    )
 
 
 def test_bad_input_is_refused(device):

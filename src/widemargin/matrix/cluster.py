@@ -16,11 +16,13 @@ import numpy as np
 from widemargin.arrays import Array, Data, count_rows, take_rows
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.stored import add_rows
+from widemargin.runtime.scheduler import PATIENCE
 from widemargin.runtime.threads import Team
 
 Binder = Callable[[Data, Team], KernelMatrix]
 
 _ATTEMPTS = 5
+_LONGEST_IN_A_TASK = 2**21  # bytes to all workers, which take about as long as a round trip
 
 
 class Share:
@@ -101,7 +103,7 @@ class _Spread:
                 budget = min(self.budget / len(workers), (about["memory_limit"] or np.inf) / 4)
                 rows = take_rows(self.data, np.arange(k, count, len(workers)))
                 share = Share(self.bind, rows, budget, about["nthreads"])
-                future = self.client.scatter(share, [address], hash=False, timeout=5)
+                future = self.client.scatter(share, [address], hash=False, timeout=PATIENCE)
                 shares.append((future, np.zeros(count, bool)))
             self.shares = shares
 
@@ -165,31 +167,24 @@ class ClusterMatrix(KernelMatrix):
         weights: Weights,
         result: Array,
     ) -> bool:
-        """Fill `result` in one round trip, and tell whether every worker could answer."""
-        keeps, pending = self._keeps and weights.ndim == 1, []
-        for k, (share, held) in enumerate(shares):
-            if not len(where := np.flatnonzero(rows % len(shares) == k)):
-                continue
+        """Fill `result`, and tell whether every worker could answer."""
+        from dask.sizeof import sizeof
+
+        owners, pending = rows % len(shares), []
+        asked = {k: shares[k] for k in np.unique(owners).tolist()}
+        if keeps := self._keeps and weights.ndim == 1:
+            new = np.flatnonzero(~np.all([held[cols] for _, held in asked.values()], axis=0))
+            call = _Call(Share.kept_product, cols, weights, new, take_rows(self._across, cols[new]))
+        else:
+            exact = self.dtype == np.float64
+            call = _Call(Share.product, take_rows(self._across, cols), weights, exact)
+        # A long call is sent once, and the workers pass it on to each other.
+        if sizeof(call.arguments) * len(asked) > _LONGEST_IN_A_TASK:
+            call = client.scatter(call, hash=False, timeout=PATIENCE)
+        for k, (share, held) in asked.items():
+            where = np.flatnonzero(owners == k)
             own = rows[where] // len(shares)
-            if keeps:
-                new = np.flatnonzero(~held[cols])
-                call: Any = (
-                    Share.kept_product,
-                    own,
-                    cols,
-                    weights,
-                    new,
-                    take_rows(self._across, cols[new]),
-                )
-            else:
-                call = (
-                    Share.product,
-                    own,
-                    take_rows(self._across, cols),
-                    weights,
-                    self.dtype == np.float64,
-                )
-            pending.append((where, held, client.submit(_Call(*call), share, pure=False)))
+            pending.append((where, held, client.submit(_Call.on, call, share, own, pure=False)))
         for where, held, future in pending:
             answer = future.result()
             if answer is None:
@@ -208,5 +203,5 @@ class _Call:
     def __init__(self, method: Callable[..., Any], *arguments: Any) -> None:
         self.method, self.arguments = method, arguments
 
-    def __call__(self, share: Share) -> Any:
-        return self.method(share, *self.arguments)
+    def on(self, share: Share, rows: Array) -> Any:
+        return self.method(share, rows, *self.arguments)

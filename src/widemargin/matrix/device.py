@@ -103,7 +103,10 @@ class DeviceMatrix(KernelMatrix):
 
     def _height(self, width: int) -> float:
         """Count the rows whose data, and `width` values each, fit in a tile."""
-        return self.device.tile / max(width, self._down.shape[1])
+        count, length = self._down.shape
+        if is_sparse(self._down) and is_sparse(self._across):
+            length = self._down.nnz / count
+        return self.device.tile / max(width, length)
 
     def _sent(self, data: Data) -> Data:
         sent = self.device.send(data)
