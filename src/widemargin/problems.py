@@ -5,6 +5,7 @@ The formulations are those of Chang and Lin, "LIBSVM: a library for support vect
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Problem:
     unit: float | None = 1.0
     """The scale of the answer, by which the gap is divided. None means the fitted margin."""
     watch: Watch = field(default_factory=Watch)
+
+    @cached_property
+    def least_margin(self) -> float:
+        """The margin below which float64 cannot tell the ν classifier's answer from zero."""
+        return max(1e-12 * float(self.matrix.magnitude * self.start.sum()), 1e-150)
 
     def gradient(self, alpha: Array, matrix: KernelMatrix | None = None) -> Array:
         """Give Qα + linear: exactly, or as accurately as the given form of the matrix allows."""

@@ -11,8 +11,10 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from widemargin.arrays import Array, Data, is_sparse
+from widemargin.arrays import Array, Data, is_sparse, require_finite
 from widemargin.kernels import is_built_in
+
+_LAYOUT: Any = {"accept_sparse": "csr", "dtype": (np.float64, np.float32), "order": "C"}
 
 
 def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
@@ -26,10 +28,10 @@ def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return np.ascontiguousarray(X)
-    X = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32), order="C",
-        ensure_all_finite=custom,
-    )  # fmt: skip
+    if reset or estimator.model_.first_index is None:
+        X = validate_data(estimator, X, reset=reset, ensure_all_finite=custom, **_LAYOUT)
+    else:  # LIBSVM's files do not say how wide the rows were, so the model judges that.
+        X = check_array(X, ensure_all_finite=False, **_LAYOUT)
     return canonical(X) if is_sparse(X) else X
 
 
@@ -42,6 +44,15 @@ def canonical(matrix: Any) -> Data:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return matrix
+
+
+def without_weightless(data: Data, weights: Array) -> Data:
+    """Put a row that counts in the place of each one of weight 0, which keeps the row numbers.
+
+    A row is often masked for its wild values, and those would set the scale of rounding errors.
+    """
+    require_finite(data)
+    return data[np.where(weights > 0, np.arange(len(weights)), weights.argmax())]
 
 
 def checked_targets(estimator: Any, y: Any, count: int, labels: bool) -> Array:

@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array, Data, count_rows, is_sparse
 from widemargin.estimators.batches import fit_together
-from widemargin.estimators.inputs import checked_data
+from widemargin.estimators.inputs import checked_data, without_weightless
 from widemargin.estimators.space import space_for
-from widemargin.kernels import Linear
+from widemargin.kernels import Linear, is_built_in
 from widemargin.learners.batch import Batch
 from widemargin.matrix.binding import Placement
 from widemargin.model import Formulation, Model
@@ -76,6 +76,8 @@ class SupportVectorMachine(BaseEstimator):
             data = checked_data(self, X, reset=True)
             weights = checked_weights(sample_weight, count_rows(data))
             examples, recipe = self._examples(y, weights), self._recipe(data, weights)
+            if sample_weight is not None and not weights.all() and is_built_in(recipe.kernel):
+                data = without_weightless(data, weights)
             watch, start = self._watch(), before.get("_fit") if self.warm_start else None
             with shown(watch, recipe.tol) if self.verbose else nullcontext():
                 fit = Trainer(recipe, data, self._placement()).fit(recipe, examples, watch, start)

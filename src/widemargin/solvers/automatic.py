@@ -11,6 +11,7 @@ from widemargin.solvers.smo import SMO
 from widemargin.solvers.solution import Solution
 
 _WIDEST, _LARGEST = 1000, 2**25  # columns, and numbers in the dense copy that it works on
+_TINY, _FINEST, _SPARE_STEPS = 128, 1e-10, 1000  # variables, their tol, and pair updates for it
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,16 @@ class Automatic(SMO):
 
     def solve(self, problem: Problem) -> Solution:
         matrix, count = problem.matrix, len(problem.rows)
-        if not isinstance(matrix, LinearMatrix) or self.max_iter is not None:
+        if self.max_iter is not None:
+            return super().solve(problem)
+        if count <= _TINY and (matrix.dtype == np.float64 or isinstance(matrix, LinearMatrix)):
+            # All the digits cost little here. Then a textbook example comes out exactly, and a
+            # linear kernel gives one model, whether it is named, precomputed or a function.
+            finest = SMO(min(self.tol, _FINEST), _SPARE_STEPS, self.cache_size)
+            solution = finest.solve(replace(problem, matrix=matrix.exact))
+            if solution.gap <= self.tol:
+                return replace(solution, stop="converged")
+        if not isinstance(matrix, LinearMatrix):
             return super().solve(problem)
         width = matrix.across.shape[1]
         if width > _WIDEST or count * width > _LARGEST or not np.isfinite(problem.upper).all():

@@ -7,8 +7,6 @@ from widemargin.problems import Problem
 from widemargin.solvers.selection import BETA, LEVEL, LOWER, RESIDUAL, UPPER, survey
 from widemargin.solvers.solution import Solution, Stop
 
-_SMALLEST_MARGIN = 1e-12
-
 
 def state_of(problem: Problem, alpha: Array, gradient: Array) -> Array:
     """Restate a point in the terms of `selection`."""
@@ -27,7 +25,7 @@ def measure(problem: Problem, state: Array) -> tuple[float, float, float, float]
     gap = survey(state, state.shape[1], summary)
     positive, negative = float(summary[0, LEVEL]), float(summary[-1, LEVEL])
     margin = (negative - positive) / 2
-    unit = problem.unit or max(abs(margin), _SMALLEST_MARGIN)
+    unit = problem.unit or max(abs(margin), problem.least_margin)
     return gap, unit, (positive + negative) / 2, margin
 
 

@@ -17,7 +17,9 @@ from widemargin.solvers.workspace import default_cache_size
 
 _AIM = 0.75  # of tol, which leaves room for rounding
 _COARSEST_ROUNDING = 1e-3  # in a kernel value, for float32 to be tried at all
+_FAINTEST = 1e-20  # kernel values, for float32 to hold their differences
 _SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
+_BLUR = 100  # Within this many typical errors of zero, rounding may be what holds a gap open.
 _DOUBT = 16  # A residual within this many typical errors of a violation is recomputed.
 _PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
 
@@ -39,7 +41,7 @@ class SMO:
 
     def _solve(self, problem: Problem) -> Solution:
         matrix = problem.matrix
-        if not matrix.rounding < _COARSEST_ROUNDING:
+        if not matrix.rounding < _COARSEST_ROUNDING or matrix.magnitude < _FAINTEST:
             matrix = matrix.exact
         count, unit = len(problem.rows), problem.unit
         limit = max(20_000_000, 20_000 * count) if self.max_iter is None else self.max_iter
@@ -48,6 +50,9 @@ class SMO:
         audit, scale = _Audit(problem, state, descent), float(abs(state[RESIDUAL]).max())
         best, setbacks = math.inf, 0
         while True:
+            # A descent that chases rounding errors never ends, so a long one pauses for a check.
+            patience = 20_000 + count * min(count // 10, 1000)
+            descent.max_steps = min(limit, int(descent.progress[STEPS]) + patience)
             # Past this much movement, rounding would swamp the residuals.
             descent.travel_limit = (
                 min(max(scale, unit or 0) / max(descent.matrix.rounding, 1e-150), 1e150) ** 2
@@ -63,15 +68,21 @@ class SMO:
 
             audit.settle(self.tol * (problem.unit or measure(problem, state)[1]))
             gap, unit, *_ = measure(problem, state)
+            paused = descent.stop == "max_iter" and descent.max_steps < limit
+            if paused:
+                descent.stop = None
             if gap <= self.tol * unit or descent.stop in ("max_iter", "time_limit"):
                 break
+            if paused and gap > _BLUR * descent.matrix.rounding * _length(state[BETA]):
+                continue
             setbacks, best = setbacks + (gap > best / 2), min(gap, best)
             if descent.stop or setbacks > _SETBACKS:
                 if descent.matrix is matrix.exact:
                     break
                 descent.use(matrix.exact)
                 descent.stop, best, setbacks = None, math.inf, 0
-                audit.refresh(np.arange(len(problem.rows)))
+                audit.refresh(np.arange(count))
+                scale = scale or float(abs(state[RESIDUAL]).max())
 
         first = objective_of(problem, state) + descent.progress[GAIN]
         history = [(first - gain, gap / unit, time) for gain, gap, time in descent.history]
@@ -111,10 +122,12 @@ class _Audit:
     def refresh(self, variables: Array) -> float:
         """Recompute some residuals in float64. Give their worst error, as a multiple of `noise`."""
         problem, state = self.problem, self.state
-        used = state[BETA].nonzero()[0]
-        values = problem.matrix.exact.apply(
-            problem.rows[variables], problem.rows[used], state[BETA, used]
-        )
+        rows, beta = problem.rows, state[BETA]
+        if problem.per_sign:  # A row's two variables may be large, and cancel.
+            beta = np.bincount(rows, beta)
+            rows = np.arange(len(beta))
+        used = beta.nonzero()[0]
+        values = problem.matrix.exact.apply(problem.rows[variables], rows[used], beta[used])
         values += problem.signs[variables] * problem.linear[variables]
         errors, noise = abs(state[RESIDUAL, variables] + values), self.noise[variables]
         state[RESIDUAL, variables] = -values

@@ -20,6 +20,10 @@ _REMEDIES = {
 }
 
 
+class NoMarginError(ValueError):
+    """The ν classifier's optimum is the zero function, which separates nothing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Machine:
     """One solved problem, cut down to its support vectors and put on the scale of the answer."""
@@ -44,12 +48,15 @@ class Machine:
         history[-1, :2] = solution.objective, solution.gap
         scale = 1.0
         if problem.unit is None:
-            noise = 1e-12 * problem.matrix.magnitude * solution.alpha.sum()
-            if solution.margin <= noise and solution.stop in ("converged", "stalled"):
-                raise ValueError(
-                    "The classes overlap so much that the margin is 0. Raise nu, or use SVC."
+            if solution.margin <= problem.least_margin and solution.stop in (
+                "converged",
+                "stalled",
+            ):
+                raise NoMarginError(
+                    "The classes overlap so much that the margin is 0. "
+                    "Raise nu, scale the data, or use SVC."
                 )
-            scale = 1 / max(abs(solution.margin), 1e-12)
+            scale = 1 / max(abs(solution.margin), problem.least_margin)
             # The objective of the C form that has the same answer.
             history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
         used = np.flatnonzero(beta)
@@ -82,7 +89,7 @@ def _intercept(problem: Problem, solution: Solution) -> float:
     if problem.signs.min() < 0:
         return intercept
     if (alpha == problem.upper).all():  # With nu = 1, every row is an outlier.
-        return intercept - problem.matrix.rounding * (alpha.sum() + 16)
+        return -problem.gradient(alpha).max() - problem.matrix.exact.rounding * (alpha.sum() + 16)
     return intercept + solution.gap * (problem.unit or 1) + 1e-13 * abs(intercept)
 
 

@@ -18,7 +18,7 @@ from widemargin.runtime.threads import Team, single_threaded_blas
 from widemargin.solvers import Solver
 from widemargin.training.calibration import FEWEST_TO_FOLD, FOLDS, deal_folds, fit_sigmoid
 from widemargin.training.examples import Examples
-from widemargin.training.fit import Fit, Machine
+from widemargin.training.fit import Fit, Machine, NoMarginError
 from widemargin.training.recipe import Recipe
 from widemargin.training.small import is_small, solve_pairs
 from widemargin.watch import Watch
@@ -132,7 +132,11 @@ class Trainer:
             feasible = replace(recipe, nu=min(recipe.nu, largest_nu(signs[kept], weights[kept])))
             problem = feasible.problem(matrix, rows[kept], signs[kept], weights[kept])
             problem = whole.seed(replace(problem, watch=watch))
-            return evaluate(Machine.of(problem, solver.solve(problem)), ~kept)
+            try:
+                return evaluate(Machine.of(problem, solver.solve(problem)), ~kept)
+            except NoMarginError:  # This fold has learnt nothing, though the whole fit did.
+                values[~kept] = 0
+                return whole
 
         if min(np.count_nonzero(signs > 0), np.count_nonzero(signs < 0)) < FEWEST_TO_FOLD:
             machines = [evaluate(whole, folds >= 0)]
