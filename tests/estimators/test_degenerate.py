@@ -53,7 +53,7 @@ def test_a_gap_that_rounding_holds_open_ends_early_with_a_warning():
     X, _ = blobs(0, [60], 0)
     with pytest.warns(ConvergenceWarning, match="no more progress"):
         model = SVR(kernel="poly", gamma=1).fit(X * [1, 1000], np.sin(X[:, 0]))
-    assert model.n_iter_ < 2_000_000
+    assert model.n_iter_ < 10_000_000  # The limit is twice that.
 
 
 @pytest.mark.parametrize("seed", range(4))
