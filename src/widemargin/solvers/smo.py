@@ -1,7 +1,7 @@
 """The fast solver: descend in float32, and stop only on a gap that holds in float64."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _FAINTEST = 1e-20  # kernel values, for float32 to hold their differences
 _SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
 _BLUR = 100  # Within this many typical errors of zero, rounding may be what holds a gap open.
 _DOUBT = 16  # A residual within this many typical errors of a violation is recomputed.
+_CHEAP = 512  # variables, for which an objective that a large C has blurred is recomputed
 _PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
 
 
@@ -87,7 +88,12 @@ class SMO:
         first = objective_of(problem, state) + descent.progress[GAIN]
         history = [(first - gain, gap / unit, time) for gain, gap, time in descent.history]
         steps, stop = int(descent.progress[STEPS]), descent.stop or "stalled"
-        return conclude(problem, state, self.tol, steps, history, stop)
+        solution = conclude(problem, state, self.tol, steps, history, stop)
+        if count <= _CHEAP and audit.objective_noise > 1e-5 * abs(solution.objective):
+            gradient = problem.gradient(solution.alpha)
+            exact = objective_of(problem, state_of(problem, solution.alpha, gradient))
+            return replace(solution, objective=exact)
+        return solution
 
 
 class _Audit:
@@ -101,13 +107,14 @@ class _Audit:
         self.problem, self.state, self.descent = problem, state, descent
         self.noise = np.zeros(state.shape[1])
         self._beta: Array | float = 0.0
-        self._travel = 0.0
+        self._travel = self.objective_noise = 0.0
 
     def settle(self, tol: float) -> None:
         """Recompute residuals until rounding cannot hide a gap above `tol`."""
         beta, travel = self.state[BETA], self.descent.progress[TRAVEL]
         moved = math.sqrt(_length(beta - self._beta) ** 2 + travel - self._travel)
         self.noise += self.descent.matrix.rounding * moved
+        self.objective_noise += self.descent.matrix.rounding * moved * moved
         self._beta, self._travel = beta.copy(), travel
 
         suspects = self._suspects(_DOUBT, tol)
