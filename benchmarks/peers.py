@@ -80,6 +80,8 @@ def measure_peer(pipe, data, estimator, settings, contender, rival) -> None:
     library, dtype, csr = contender
     kind = getattr(sklearnex.svm if library == "intelex" else sklearn.svm, estimator, None)
     X, X_test = (sp.csr_matrix(part, dtype=dtype) for part in (data.X, data.X_test))
+    for part in (X, X_test):  # scikit-learn refuses 64-bit indices.
+        part.indices, part.indptr = part.indices.astype(np.int32), part.indptr.astype(np.int32)
     X, X_test = (X, X_test) if csr else (X.toarray(), X_test.toarray())
     model = kind and kind(cache_size=2000, **settings)
     pipe.send("ready")

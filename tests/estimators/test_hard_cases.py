@@ -255,3 +255,9 @@ def test_unusual_sparse_matrices_are_read_and_left_alone(quirk, writeable):
         part.flags.writeable = writeable
     assert_same(SVC(**TIGHT).fit(odd, y), SVC(**TIGHT).fit(X, y), odd, X)
     assert all(map(np.array_equal, (odd.data, odd.indices, odd.indptr), copies))
+
+
+def test_the_scale_of_a_custom_kernel_does_not_hide_the_margin():
+    X, y = blobs(25, [30, 30], 2)
+    faint = NuSVC(kernel=lambda a, b: 1e-14 * a @ b.T, **TIGHT).fit(X, y)
+    assert_same(faint, NuSVC(kernel="linear", **TIGHT).fit(X, y), X)

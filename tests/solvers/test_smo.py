@@ -75,7 +75,7 @@ def test_rounding_errors_that_add_up_hide_no_gap():
 
 
 def test_history_ends_at_the_result():
-    model = SVC(gamma=0.5).fit(*blobs(5, [300, 300], 1))
+    model = SVC(gamma=0.5).fit(*blobs(5, [1500, 1500], 1))
     history = model.history_
     assert len(history) > 3
     assert (np.diff(history["objective"]) <= 1e-3).all()

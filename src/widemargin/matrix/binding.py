@@ -75,7 +75,7 @@ def _locally(kernel: Any, data: Data, team: Team, device: str) -> KernelMatrix:
     if isinstance(kernel, Precomputed):
         require_finite(data)
         return PrecomputedMatrix(densified(data))
-    return _on_cpu(kernel, data, team) if is_built_in(kernel) else CustomMatrix(kernel, data, data)
+    return _on_cpu(kernel, data, team) if is_built_in(kernel) else CustomMatrix(kernel, data)
 
 
 def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:

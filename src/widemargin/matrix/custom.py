@@ -1,12 +1,14 @@
 """A kernel that the user wrote, evaluated tile by tile."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, densified, overflow_error, take_rows
-from widemargin.matrix.protocol import KernelMatrix, spans
+from widemargin.arrays import Array, Data, count_rows, densified, overflow_error, take_rows
+from widemargin.matrix.protocol import ROUNDING, KernelMatrix, spans
 
+_SAMPLE = 16  # rows from which the size of the values is judged
 _TILE = 2**21  # entries
 
 
@@ -16,11 +18,16 @@ class CustomMatrix(KernelMatrix):
     cost = 1000.0
     batch = 64
 
-    def __init__(self, kernel: Callable[[Data, Data], Array], down: Data, across: Data) -> None:
-        self.kernel, self._down, self._across = kernel, down, across
+    def __init__(self, kernel: Callable[[Data, Data], Array], data: Data) -> None:
+        self.kernel, self._down, self._across = kernel, data, data
+        sample = np.arange(0, count_rows(data), count_rows(data) // _SAMPLE + 1)
+        self.magnitude = float(abs(self.block(sample, sample)).max())
+        self.rounding = ROUNDING[np.float64] * self.magnitude
 
     def against(self, data: Data) -> KernelMatrix:
-        return CustomMatrix(self.kernel, data, self._across)
+        other = copy.copy(self)
+        other._down = data
+        return other
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         across = take_rows(self._across, cols)

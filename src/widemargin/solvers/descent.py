@@ -146,7 +146,7 @@ class Descent:
         # Near the goal, pair updates are likely to finish first.
         if progress[STEPS] < (due := self._last_newton + worth * (2 if nearly else 1)):
             return due
-        if 2 * len(self.space.summary) < len(free) <= MOST_FREE:
+        if len(self.space.summary) + 1 < len(free) <= MOST_FREE:
             change = newton_step(state, stored, free, len(self.space.summary), self.matrix.rounding)
             before = state[RESIDUAL, free]
             padded = np.resize(free, len(free) + 3), np.resize(change, len(free) + 3)

@@ -26,7 +26,9 @@ def newton_step(state: Array, stored: Array, free: Array, groups: int, rounding:
     """Move the `free` variables toward their joint optimum, and give the change in each."""
     count = len(free)
     gram = np.empty((count, count))
-    _gather(stored, free, rounding * math.sqrt(count), gram)  # The ridge outweighs the rounding.
+    # The ridge outweighs the rounding: of the kernel, and in float64 of the factorisation too.
+    ridge = rounding * math.sqrt(count) * (1000 if stored.dtype == np.float64 else 1)
+    _gather(stored, free, ridge, gram)
     try:
         with single_threaded_blas():
             factor = np.linalg.cholesky(gram)
@@ -34,6 +36,8 @@ def newton_step(state: Array, stored: Array, free: Array, groups: int, rounding:
         return np.zeros(count)
     part = state.take(free, axis=1)
     group = (part[LOWER] < 0) * float(groups - 1)
+    # A level that a whole group shares changes no direction, but would cost digits.
+    part[RESIDUAL] -= part[RESIDUAL, np.where(group, group.argmax(), group.argmin())]
     _walk(factor, part, group, groups, np.zeros((3, count)), gram)
     change = part[BETA] - state[BETA, free]
     state[BETA, free] = part[BETA]

@@ -25,6 +25,7 @@ from widemargin.watch import Watch
 
 Task = tuple[Array, Array, Array]  # the rows of one problem, their targets and their weights
 
+_WORTH_THREADS = 15_000  # multiply-adds in a pair's kernel row: below this, Python dominates
 _MANY_PAIRS = 50  # Fewer do not repay compiling the bulk solver.
 
 
@@ -87,8 +88,10 @@ class Trainer:
             results = {k: ([m], None) for k, m in enumerate(early) if m and m.stop == "converged"}
             left = [k for k in range(len(pairs)) if k not in results]
             left.sort(key=lambda k: -len(groups[pairs[k][0]]) - len(groups[pairs[k][1]]))
+            slight = 2 * len(examples.weights) / len(groups) * self.matrix.cost < _WORTH_THREADS
             with single_threaded_blas(self.matrix.uses_blas or recipe.probability):
-                results.update(zip(left, self.team.map(train, left), strict=True))
+                solved_left = map(train, left) if slight else self.team.map(train, left)
+                results.update(zip(left, solved_left, strict=True))
         except BaseException:
             watch.cancelled = True
             raise
