@@ -22,7 +22,7 @@ __all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "par
 _MOST_TERMS, _LONGEST_DESCRIPTION = 128, 16_000
 # The roundings that the quick form of a squared distance may lose, by the bytes in a number.
 _MOST_CANCELLATION = {4: 100, 8: 100_000}
-_DENSE_COLUMNS = 64  # of sparse rows, at a time
+_DENSE_COLUMNS, _DENSE_NUMBERS = 64, 2**23  # of sparse rows, at a time
 
 
 class Kernel(ABC):
@@ -322,7 +322,14 @@ def _floats(data: Data) -> Data:
 
 
 def _dots(a: Data, b: Data) -> Array:
-    return densified(a @ b.T)
+    if not (is_sparse(a) and is_sparse(b)):
+        return a @ b.T
+    # One side is made dense, as CuPy's product of two large sparse matrices can come back as
+    # zeros: https://github.com/cupy/cupy/issues/10033
+    used = np.unique(b.indices)
+    a, b, step = a[:, used], b[:, used], max(1, _DENSE_NUMBERS // max(len(used), 1024))
+    begins = range(0, b.shape[0] or 1, step)
+    return np.concatenate([a @ b[k : k + step].toarray().T for k in begins], axis=1)
 
 
 def _distances(a: Data, b: Data, power: int) -> Array:

@@ -66,6 +66,14 @@ def test_wide_sparse_rows_stay_sparse(device, kernel):
     assert_allclose(matrix.apply(everything, everything, np.ones(60)), expected.sum(1), atol=1e-9)
 
 
+@pytest.mark.parametrize("kernel", [RBF(0.1), Laplacian(0.1)], ids=str)
+def test_an_empty_sparse_row_is_the_origin(device, kernel):
+    X, first = sp.csr_array(np.diag([0.0, 1, 1, 1])), np.arange(1)
+    device.tile = 1
+    matrix = DeviceMatrix(kernel, X, device).exact
+    assert_allclose(matrix.block(np.arange(4), first).ravel(), np.exp([0, -0.1, -0.1, -0.1]))
+
+
 def test_a_search_runs_on_the_device_and_finds_the_same_best(device, monkeypatch):
     X, y = blobs(4, [150, 150], 1.5, d=5)
     space = {"C": [0.01, 1], "gamma": [0.1, 10]}

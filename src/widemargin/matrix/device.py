@@ -99,13 +99,14 @@ class DeviceMatrix(KernelMatrix):
             factors = send(factors.toarray() if is_sparse(factors) else factors)
             for part in spans(len(rows), self._height(len(factors))):
                 result[part] += self.kernel(self._down[down[part]], across) @ factors
-        return self.device.fetch(self._checked(result))
+                self._checked(result[part])  # This waits, so Ctrl-C finds no long queue of tiles.
+        return self.device.fetch(result)
 
     def _height(self, width: int) -> float:
         """Count the rows whose data, and `width` values each, fit in a tile."""
         count, length = self._down.shape
         if is_sparse(self._down) and is_sparse(self._across):
-            length = self._down.nnz / count
+            length = max(self._down.nnz / count, self._across.nnz / self._across.shape[0])
         return self.device.tile / max(width, length)
 
     def _sent(self, data: Data) -> Data:
