@@ -1,6 +1,6 @@
 """Time fit and predict beside the fastest peer: python benchmarks/peers.py DATA [svc | others]
 
-`--only TEXT` keeps the workloads whose name holds the text. docs/performance.md gives the method.
+`--only TEXT` keeps the workloads whose name or settings hold the text. docs/performance.md gives the method.
 """
 
 import argparse
@@ -53,7 +53,7 @@ SUITES = {
     ],
 }
 SCORE_TOLERANCE = 0.005
-PATIENCE = 3  # A peer gets this many times the best peer's time so far, and two seconds more.
+PATIENCE = 1.4  # A peer gets this many times the best time so far, and half a second more.
 
 
 def score(model, X, y) -> float:
@@ -83,16 +83,28 @@ def measure_peer(pipe, data, estimator, settings, contender, rival) -> None:
     for part in (X, X_test):  # scikit-learn refuses 64-bit indices.
         part.indices, part.indptr = part.indices.astype(np.int32), part.indptr.astype(np.int32)
     X, X_test = (X, X_test) if csr else (X.toarray(), X_test.toarray())
-    model = kind and kind(cache_size=2000, **settings)
-    pipe.send("ready")
-    if model is not None:
+    if kind is None:
+        return
+    model, few = kind(cache_size=2000, **settings), few_rows(data)
+    model.fit(X[few], data.y[few])
+
+    def fit() -> float:
+        began = time.perf_counter()
         model.fit(X, data.y)
+        return time.perf_counter() - began
+
     pipe.send("warm")
-    if model is not None:
-        fit = best_time(lambda: model.fit(X, data.y), rival)
-        pipe.send(
-            (fit, best_time(lambda: model.predict(X_test)), score(model, X_test, data.y_test))
-        )
+    least = fit()
+    pipe.send("in time")
+    if least < 1.25 * rival + 0.5:
+        least = min(least, fit() if least > 1 else best_time(fit))
+    predict = best_time(lambda: model.predict(X_test), budget=0.3)
+    pipe.send((least, predict, score(model, X_test, data.y_test)))
+
+
+def few_rows(data: Split) -> np.ndarray:
+    """Choose rows on which to warm up."""
+    return np.random.default_rng(0).permutation(len(data.y))[:200]
 
 
 def run_peer(data, estimator, settings, contender, rival):
@@ -106,7 +118,7 @@ def run_peer(data, estimator, settings, contender, rival):
     theirs.close()
     try:
         ours.recv()
-        if ours.poll(min(PATIENCE * rival + 2, 3600)):
+        if ours.poll(min(PATIENCE * rival + 0.5, 3600)):
             ours.recv()
             return ours.recv()
     except EOFError:
@@ -118,7 +130,7 @@ def run_peer(data, estimator, settings, contender, rival):
 
 def measure_ours(data: Split, estimator: str, settings: dict) -> tuple[float, ...]:
     model = getattr(widemargin, estimator)(**settings)
-    few = np.random.default_rng(0).permutation(len(data.y))[:200]
+    few = few_rows(data)
     model.fit(data.X[few], data.y[few]).predict(data.X[few])  # Load the compiled code.
     memory = added_memory(lambda: model.fit(data.X, data.y))
     fit = best_time(lambda: model.fit(data.X, data.y))
@@ -174,7 +186,7 @@ def main() -> None:
     )
     ratios = []
     for name, estimator, settings in SUITES[arguments.suite]:
-        if arguments.only in name:
+        if arguments.only in f"{name} {settings}":
             *pair, cells = compare(load(arguments.data, name), estimator, settings)
             described = ", ".join(f"{key}={value!r}" for key, value in settings.items())
             print(f"| {name} | `{estimator}({described})` | {cells} |", flush=True)
