@@ -58,3 +58,8 @@ def test_numbers_as_text_stay_numbers():
 
 def test_the_category_dtype_is_believed():
     assert described("grade", pd.Categorical([1, 2] * 20)).levels == ("1", "2")
+
+
+def test_a_value_in_only_one_row_is_of_no_use():
+    frame = pd.DataFrame({"note": ["check", None, None, None], "ticked": ["x", None, "x", None]})
+    assert [column.set_aside for column in survey(frame, (), ())] == ["constant", None]

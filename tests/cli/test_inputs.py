@@ -40,6 +40,14 @@ def test_refuses_index_0_for_a_model_that_counts_from_1(run):
     assert run("predict m.json test --first-index 0").lines == run("predict m.json train").lines
 
 
+def test_index_0_may_be_a_feature_that_training_never_saw(run):
+    write("train", X * [0, 1, 1, 1], first=0)
+    write("test", X, first=0)
+    run(f"train train -o m.json {FIXED}")
+    assert "means the same in both files, give --first-index 1" in run("predict m.json test").err
+    assert run("predict m.json test --first-index 1").lines == run("predict m.json train").lines
+
+
 def test_asks_where_neither_the_model_nor_the_file_shows_the_base(run):
     wm.save(model := wm.SVR().fit(X, Y), "m.json")
     for first in (0, 1):

@@ -45,6 +45,13 @@ def test_names_new_categories_and_goes_on(run):
     assert "In 'island', training never saw 'Anvers'" in result.err
 
 
+def test_reads_a_slip_as_the_category_that_training_knew(run):
+    Path("t.csv").write_text(Path("penguins.csv").read_text().replace("Dream", "dream."))
+    result = run("predict penguins.json t.csv --proba")
+    assert result.lines == run("predict penguins.json penguins.csv --proba").lines
+    assert "took 'dream.' for 'Dream'" in result.err
+
+
 def test_names_a_missing_column_and_keeps_the_old_output(run):
     pd.read_csv("penguins.csv").drop(columns="sex").to_csv("t.csv", index=False)
     Path("out.csv").write_text("old")

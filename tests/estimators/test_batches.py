@@ -33,7 +33,7 @@ PATHS = [
 
 
 def outcomes_of(learners, X, weights=None):
-    folds = folds_of(whole(X, y, weights), KFold(3), None, False, 0)
+    folds = folds_of(whole(X, y, weights), KFold(3), False, 0)
     tasks, outcomes = [Task(learner, fold) for learner in learners for fold in folds], {}
     fit_all(Batch(tasks, outcomes.__setitem__))
     return [(task, outcomes[index]) for index, task in enumerate(tasks)]

@@ -1,6 +1,6 @@
 import pytest
 
-from widemargin.files.atomic import replacing, require_writable
+from widemargin.files.atomic import check_outputs, replacing
 
 
 def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path):
@@ -29,9 +29,9 @@ def test_keeps_links_and_permissions(tmp_path):
 
 
 def test_checking_a_path_leaves_nothing_behind(tmp_path):
-    require_writable(tmp_path / "m.json")
+    check_outputs([str(tmp_path / "m.json")], [])
     assert not list(tmp_path.iterdir())
     with pytest.raises(FileNotFoundError, match=r"absent/m\.json"):
-        require_writable(tmp_path / "absent" / "m.json")
+        check_outputs([str(tmp_path / "absent" / "m.json")], [])
     with pytest.raises(IsADirectoryError):
-        require_writable(tmp_path)
+        check_outputs([str(tmp_path)], [])

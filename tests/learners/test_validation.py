@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, cross_validate
+from widemargin import SVC, SVR, OneVsRest, Tuned, cross_validate
 
 X, y = make_classification(120, 6, random_state=0)
 FOLDS = selection.StratifiedKFold(4, shuffle=True, random_state=1)
@@ -120,3 +120,21 @@ def test_overlapping_splits_give_no_predictions():
 def test_mistakes_are_named(learner, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cross_validate(learner, X, y, **arguments)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda tuned: tuned, OneVsRest, lambda tuned: make_pipeline(StandardScaler(), tuned)]
+)
+def test_a_search_inside_keeps_the_groups_whole(wrap):
+    # A group is six copies of a row with a random label, so only a leak can score well.
+    groups, scores = np.arange(240) // 6, []
+    labels = np.random.default_rng(0).integers(0, 2, 40)[groups]
+
+    def noted(truth, predicted):
+        scores.append(np.mean(truth == predicted))
+        return scores[-1]
+
+    tuned = Tuned(KNeighborsClassifier(), {"n_neighbors": [1]}, metric=noted)
+    cross_validate(wrap(tuned), X[groups], labels, cv=3, groups=groups.tolist())
+    assert len(scores) == 15
+    assert np.mean(scores) < 0.7

@@ -75,7 +75,7 @@ def test_a_long_label_keeps_its_digits(ours):
         ("two m", "missing"),
         ("-b 1 two m out", "no probability estimates"),
         ("m two out", "a LIBSVM model does not have"),
-        ("two m m", "cannot be the output"),
+        ("two m m", "is also an input"),
         ("dense m out", "Wrong input format at line 2"),
         ("two k out", "4 features, but the model uses"),
     ],

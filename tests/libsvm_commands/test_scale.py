@@ -49,7 +49,7 @@ def test_an_exported_model_predicts_the_same_behind_libsvms_programs(theirs):
         ("-s a -r b two", "cannot be used together"),
         ("-r absent two", "can't open file absent"),
         ("-r two two", "the letter x"),
-        ("-s two two", "cannot be the output"),
+        ("-s two two", "is also an input"),
         ("two scaled", "> scaled"),
     ],
 )

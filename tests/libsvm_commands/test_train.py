@@ -122,7 +122,7 @@ def test_odd_indices(ours, rows):
         ("absent", "can't open file absent"),
         ("real", "Wrong input format at line 1\n.*For regression, use -s 3"),
         ("-t 4 two", "Wrong input format at line 1\n.*serial number"),
-        ("two two", "cannot be the output"),
+        ("two two", "is also an input"),
         ("two absent/m", "can't open file absent/m"),
     ],
 )
@@ -152,3 +152,12 @@ assert train.main(["two", "m"]) == predict.main(["two", "m", "o"]) == scale.main
 assert not {"sklearn", "pandas", "matplotlib"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_nu_need_only_suit_the_whole_file(ours):
+    # 7 rows of 40 allow 0.35, but a fold that keeps 5 of them allows 0.3125.
+    Path("few").write_text("".join(f"{int(k < 7)} 1:{(k < 7) * 2 + k / 40}\n" for k in range(40)))
+    assert ours("train -q -s 1 -n 0.33 -v 5 few").out == "Cross Validation Accuracy = 100%\n"
+    refused = ours("train -q -s 1 -n 0.36 -v 5 few")
+    assert refused.status == 1
+    assert "specified nu is infeasible: the classes allow 0.35." in refused.err

@@ -436,3 +436,41 @@ def test_chunks_take_no_more_memory_for_a_longer_file(file):
 def test_the_options_load_no_heavy_library():
     code = "import sys, widemargin.tables.options; print({'pandas', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_rare_spelling_is_no_slip_where_case_tells_values_apart(read):
+    genes = ["AA"] * 80 + ["Aa"] * 18 + ["aa"] * 2
+    table = read("x,gene\n" + "".join(f"{k},{gene}\n" for k, gene in enumerate(genes)))
+    assert table.frame["gene"].tolist() == table.labels("gene").tolist() == genes
+
+
+def test_a_short_row_is_not_a_comment_for_starting_with_an_order_number(read):
+    table = read("order,x,y\n#1001,1,a\n#1002,2\n# checked\n#1003,3,b\n#1004,4,a\n")
+    assert table.left_out == [(3, "has 2 fields, not 3")]
+
+
+def with_a_note(cell):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=stored())))
+    book["data"][cell] = "check this"
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def test_a_note_far_to_the_right_hides_no_header(read):
+    table = read(with_a_note("Z3"))
+    assert table.names == [*HEADER, "column 26"]
+    assert table.frame["amount"].tolist() == clean()["amount"].tolist()
+    assert read(text([[*row, *[""] * 20] for row in rows()])).names == HEADER
+
+
+def test_refuses_a_sheet_that_one_far_cell_makes_huge(read):
+    with pytest.raises(TableError, match="Cell limit exceeded"):
+        read(with_a_note("XFD1048576"))
+
+
+def test_a_column_without_a_name_is_found_again_past_an_empty_one(file):
+    path = file("a,,b,,c\n" + "".join(f"{k},,{k % 3},{k * 2},{k % 2}\n" for k in range(20)))
+    table = read_table(path)
+    (chunk,) = read_chunks(path, table.kinds)
+    assert chunk.frame.equals(table.frame)
+    assert table.frame["column 4"].tolist() == list(range(0, 40, 2))

@@ -47,8 +47,8 @@ def _described(name: str, cells: pd.Series) -> Column:
         column = replace(column, set_aside="identifier") if _numbers_rows(column, known) else column
     else:
         column = _text(name, cells)
-    # A lone value beside blanks still tells rows apart, as a tick box does.
-    if column.distinct == 0 or (column.distinct == 1 and not column.missing):
+    # One value beside blanks tells rows apart, as a tick box does, unless it is in only one row.
+    if column.distinct == 0 or (column.distinct == 1 and column.missing in (0, len(cells) - 1)):
         return replace(column, set_aside="constant" if column.distinct else "empty")
     return column
 

@@ -40,7 +40,7 @@ Truth = Annotated[
 ]
 FirstIndex = Annotated[
     Literal[0, 1] | None,
-    Parameter(help="The index of the first column in LIBSVM text. Default: as in training."),
+    Parameter(help="The LIBSVM index of the model's first column. Default: as in training."),
 ]
 
 _LEARNING, _READING, _PLACE = LearnOptions(), ReadOptions(), PlaceOptions()

@@ -1,10 +1,11 @@
-"""The command evaluate. It has its own few formulas, since scikit-learn takes a second to load."""
+"""The command evaluate."""
 
 from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.auto.mistakes import Confusion, Errors
 from widemargin.cli.describing import names_of_classes
 from widemargin.cli.inputs import Input, left_out_notes
 from widemargin.cli.labels import places_among
@@ -16,6 +17,7 @@ from widemargin.tables.names import listed
 
 _SIDES = np.array([-1, 1])  # a one-class model's outlier and inlier
 _WIDEST_MATRIX = 30  # classes
+_FIGURES = ("precision", "recall", "f1")
 
 
 def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
@@ -60,11 +62,9 @@ def _gathered(predictor: Predictor, data: Input) -> tuple[Array, Array, list[Lef
 
 
 def _errors(truth: Array, predicted: Array) -> tuple[dict[str, Any], list[str]]:
-    squared, absolute = np.mean((truth - predicted) ** 2), np.mean(abs(truth - predicted))
-    r2 = float(1 - squared / truth.var()) if truth.var() else np.nan
-    facts = {"r2": r2, "rmse": float(np.sqrt(squared)), "mae": float(absolute)}
+    facts = Errors.of(truth, predicted)._asdict()
     lines = aligned([(name.upper(), f"{facts[name]:.6g}") for name in ("rmse", "mae")])
-    return {"metric": "r2", "score": r2, **facts}, lines
+    return {"metric": "r2", "score": facts["r2"], **facts}, lines
 
 
 def _confusion(
@@ -76,26 +76,20 @@ def _confusion(
             f"{source} has labels that the model does not know: "
             f"{listed(sorted(set(truth[actual < 0])))}. Its classes are {listed(names)}."
         )
-    order, count = np.argsort(classes), len(classes)
-    given = order[classes.searchsorted(predicted, sorter=order)]
-    matrix = np.bincount(actual * count + given, minlength=count * count).reshape(count, count)
-    right, rows, calls = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
-    figures = {
-        "precision": right / np.maximum(calls, 1),
-        "recall": right / np.maximum(rows, 1),
-        "f1": 2 * right / np.maximum(rows + calls, 1),
-    }
-    per_class = [
-        {"class": name, "rows": int(rows[k])} | {what: float(v[k]) for what, v in figures.items()}
-        for k, name in enumerate(names)
+    order = np.argsort(classes)
+    confusion = Confusion.of(actual, order[classes.searchsorted(predicted, sorter=order)], names)
+    matrix = confusion.counts
+    per_class: list[dict[str, Any]] = [
+        {"class": each.name, "rows": each.rows} | {k: getattr(each, k) or 0.0 for k in _FIGURES}
+        for each in confusion.by_class
     ]
-    facts = {"metric": "accuracy", "score": float(right.sum() / len(truth)), "classes": names}
+    facts = {"metric": "accuracy", "score": float(matrix.trace() / len(truth)), "classes": names}
     table = [
-        [name, *(f"{values[k]:.4f}" for values in figures.values()), f"{rows[k]:,}"]
-        for k, name in enumerate(names)
+        [each["class"], *(f"{each[k]:.4f}" for k in _FIGURES), f"{each['rows']:,}"]
+        for each in per_class
     ]
-    lines = ["", *aligned([["class", *figures, "rows"], *table], numbers=True), ""]
-    if count <= _WIDEST_MATRIX:
+    lines = ["", *aligned([["class", *_FIGURES, "rows"], *table], numbers=True), ""]
+    if len(names) <= _WIDEST_MATRIX:
         cells = [[name, *line] for name, line in zip(names, matrix.tolist(), strict=True)]
         lines += aligned([["true \\ predicted", *names], *cells], numbers=True)
     else:

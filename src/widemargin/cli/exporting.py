@@ -1,9 +1,9 @@
 """The command export."""
 
-from widemargin.cli.paths import check_outputs
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import tell
 from widemargin.files import exports
+from widemargin.files.atomic import check_outputs
 
 
 def export(model: str, format: str, output: str) -> None:

@@ -13,7 +13,6 @@ from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import counted, tell
 from widemargin.kernels import Precomputed
 from widemargin.libsvm.data import LibsvmData
-from widemargin.model import padded
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import Kind, ReadOptions
 
@@ -89,14 +88,16 @@ class Input:
         rows, width = checked_width(data), predictor.n_features
         if isinstance(predictor.model.kernel, Precomputed):
             first = 1  # Index 0 holds a serial number.
-        elif (first := self._first_index(data, predictor)) and 0 in rows.indices:
-            raise data.fault(
-                rows.indptr.searchsorted(rows.indices.argmin(), "right") - 1,
-                "this has index 0, but the model's columns count from 1. If the whole file "
-                "counts from 0, say so with --first-index 0",
-            )
-        rows = padded(rows, max(rows.shape[1], width + first))
-        rows = rows[:, first : None if predictor.takes_wider_rows else width + first]
+        else:
+            first = self._first_index(data, predictor)
+            if first and self.first_index is None and 0 in rows.indices:
+                raise data.fault(
+                    rows.indptr.searchsorted(rows.indices.argmin(), "right") - 1,
+                    "this has index 0, which the training file did not. If an index means the same "
+                    "in both files, give --first-index 1. If each is one lower here, give "
+                    "--first-index 0",
+                )
+        rows = data.rows_from(first, width)[:, : None if predictor.takes_wider_rows else width]
         numbers = predictor.task == "regression"
         return Chunk(
             rows, data.lines, data.labels if numbers else np.array(spelt(data.labels), object)

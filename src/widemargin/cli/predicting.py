@@ -7,10 +7,9 @@ from typing import Any
 from widemargin.cli.describing import names_of_classes
 from widemargin.cli.inputs import Chunk, Input, left_out_notes
 from widemargin.cli.options import PlaceOptions
-from widemargin.cli.paths import check_outputs
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import tell, visible
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import check_outputs, replacing
 from widemargin.tables.writing import csv_lines
 
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from widemargin.cli.options import LearnOptions, PlaceOptions, Task
-from widemargin.cli.paths import check_outputs
 from widemargin.cli.terminal import aligned, show, show_json, tell
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import check_outputs, replacing
 from widemargin.tables.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -1,12 +1,12 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and never over an input."""
 
 import errno
 import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,7 +36,27 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def require_writable(path: str | os.PathLike[str]) -> None:
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
+    """Refuse a path that cannot be written, that is an input under any name, or that repeats."""
+    named = [path for path in outputs if path is not None]
+    for path in named:
+        if path in ("", "-"):
+            raise ValueError(f"This output needs the name of a file, not {path!r}.")
+        if any(_is_same(path, source) for source in inputs):
+            raise ValueError(f"{path} is also an input, and would be lost. Choose another name.")
+        _require_writable(path)
+    if len({Path(path).resolve() for path in named}) < len(named):
+        raise ValueError(f"Two outputs are both {named[0]}. Give each its own name.")
+
+
+def _is_same(path: str, source: str) -> bool:
+    with suppress(OSError):  # One does not exist, or standard input is no file.
+        other = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        return Path(path).is_file() and os.path.samestat(Path(path).stat(), other)
+    return False
+
+
+def _require_writable(path: str | os.PathLike[str]) -> None:
     """Raise now the error that `replacing` would raise after a long piece of work."""
     if Path(path).is_dir() or os.fspath(path).endswith(os.sep):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.utils import _safe_indexing
 
 from widemargin.arrays import Array
-from widemargin.learners.traits import is_pairwise, unfitted, weight_argument
+from widemargin.learners.traits import fit_arguments, is_pairwise, unfitted
 from widemargin.watch import Watch
 
 inside_batch = ContextVar("inside_batch", default=False)
@@ -18,13 +18,14 @@ inside_batch = ContextVar("inside_batch", default=False)
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Rows to train on and rows to predict. `X`, `y` and `weights` cover all the rows."""
+    """Rows to train on and rows to predict. The other fields cover all the rows."""
 
     X: Any
     y: Array | None
     weights: Array | None
     train: Array
     test: Array
+    groups: Array | None = None
 
     def rows(self, which: Array, pairwise: bool = False) -> Any:
         rows = _safe_indexing(self.X, which)
@@ -117,8 +118,9 @@ def _fit_each(batch: Batch) -> None:
 
 def _fit_one(learner: Any, fold: Fold) -> Outcome:
     pairwise, train = is_pairwise(learner), fold.train
-    weights = {} if fold.weights is None else {weight_argument(learner): fold.weights[train]}
-    learner.fit(fold.rows(train, pairwise), fold.targets(train), **weights)
+    weights, groups = (None if v is None else v[train] for v in (fold.weights, fold.groups))
+    arguments = fit_arguments(learner, weights, groups)
+    learner.fit(fold.rows(train, pairwise), fold.targets(train), **arguments)
     test_rows = fold.rows(fold.test, pairwise) if len(fold.test) else None
     predictions = None if test_rows is None else learner.predict(test_rows)
     return Outcome(predictions, lambda: learner, lambda: test_rows)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import has_fit_parameter
 
 from widemargin.spaces import prefixed
 
@@ -41,12 +42,15 @@ def unfitted(learner: Any) -> Any:
     return clone(learner, safe=False)
 
 
-def weight_argument(learner: Any) -> str:
-    """Name the argument of `fit` that takes sample weights. In a pipeline, the last step does."""
-    if not isinstance(learner, Pipeline):
-        return "sample_weight"
-    name, last = learner.steps[-1]
-    return f"{name}__{weight_argument(last)}"
+def fit_arguments(learner: Any, weights: Any, groups: Any) -> dict[str, Any]:
+    """Give `fit` the weights, and the groups if it takes them. In a pipeline the last step does."""
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        return prefixed(name, fit_arguments(last, weights, groups))
+    grouped = groups is not None and has_fit_parameter(learner, "groups")
+    return ({} if weights is None else {"sample_weight": weights}) | (
+        {"groups": groups} if grouped else {}
+    )
 
 
 def default_space(learner: Any, X: Any, y: Any) -> dict[str, Any]:

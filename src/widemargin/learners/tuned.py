@@ -22,7 +22,7 @@ from widemargin.learners.folds import folds_of, most_folds, whole
 from widemargin.learners.judges import Exam, judge_for
 from widemargin.learners.metrics import Metric
 from widemargin.learners.pipelines import Variants
-from widemargin.learners.traits import default_space, kind_of, tags_of, unfitted, weight_argument
+from widemargin.learners.traits import default_space, fit_arguments, kind_of, tags_of, unfitted
 from widemargin.learners.trials import Ledger, Spent
 from widemargin.optimize.compass import Compass
 from widemargin.optimize.genetic import Genetic
@@ -94,12 +94,12 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"time_limit must be a number of seconds above 0, not {limit!r}.")
         if y is None and tags_of(template).target_tags.required:
             raise ValueError("Tuned requires y to be passed, but the target y is None.")
-        data = whole(X, y, sample_weight)
+        data = whole(X, y, sample_weight, groups)
         kind = kind_of(template, data.y)
         metric, classes, cv = Metric.of(self.metric, kind), kind == "classifier", self.cv
         if cv is None:
-            cv = min(_FOLDS, most_folds(data.y, len(data.train), groups, classes))
-        folds = folds_of(data, cv, groups, classes, self.random_state)
+            cv = min(_FOLDS, most_folds(data, classes))
+        folds = folds_of(data, cv, classes, self.random_state)
         space, build = self._space(template, data.X, data.y)
         optimizer, budget = self._plan(space.levels)
         ledger = Ledger(space, build, len(folds), budget, limit)
@@ -110,8 +110,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             failure = TypeError if isinstance(first, TypeError) else ValueError
             raise failure(f"All {count} candidates failed. The first error: {first}") from first
         learner = unfitted(build(best.params))
-        weights = {} if data.weights is None else {weight_argument(learner): data.weights}
-        learner.fit(data.X, data.y, **weights)
+        learner.fit(data.X, data.y, **fit_arguments(learner, data.weights, data.groups))
         self.best_estimator_, self.best_params_, self.best_score_ = learner, best.params, best.score
         self.trials_, self.metric_, self._metric = ledger.trials, metric.name, metric
         return self

@@ -53,10 +53,10 @@ def cross_validate(
     (y_true, y_predicted); the default is accuracy or R². Weights count in fits and in scores.
     `scheduler` is the address of a Dask scheduler, whose workers then do the fits.
     """
-    learner, data = unfitted(learner), whole(X, y, sample_weight)
+    learner, data = unfitted(learner), whole(X, y, sample_weight, groups)
     kind = kind_of(learner, data.y)
     scoring = Metric.of(metric, kind)
-    folds = folds_of(data, cv, groups, kind == "classifier", random_state)
+    folds = folds_of(data, cv, kind == "classifier", random_state)
     verdicts: dict[int, Verdict] = {}
     watch = Watch()
 

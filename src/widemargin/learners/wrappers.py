@@ -38,10 +38,13 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         tags.input_tags = tags_of(self.estimator).input_tags
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train every two-class learner. A class whose rows have no weight is left out."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train every two-class learner. A class whose rows have no weight is left out.
+
+        `groups` are for a learner that makes folds of its own, as `Tuned` does.
+        """
         learner, labels = unfitted(self.estimator), column_or_1d(y, warn=True)
-        data = whole(X, labels, sample_weight)
+        data = whole(X, labels, sample_weight, groups)
         check_classification_targets(labels)
         weights = np.ones(len(labels)) if data.weights is None else data.weights
         examples = Examples.labelled(labels, weights)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from widemargin.arrays import Array, Data
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import check_outputs, replacing
 from widemargin.libsvm.models import read_indexed_model
 from widemargin.libsvm_commands import statistics
-from widemargin.libsvm_commands.shell import Arguments, check_output, read_data, run
+from widemargin.libsvm_commands.shell import Arguments, read_data, run
 from widemargin.model import Model
 
 USAGE = """\
@@ -27,7 +27,7 @@ def _predict(words: Sequence[str]) -> None:
     arguments = Arguments.parse(words, {"b": 1, "q": 0}, files=3)
     source, model_path, target = arguments.files[:3]
     probability = bool(arguments.whole("b", 0, most=1))
-    check_output(target, source, model_path)
+    check_outputs([target], [source, model_path])
     model = read_indexed_model(Path(model_path).read_bytes(), model_path)
     if probability and not _has_probabilities(model):
         raise ValueError(f"{model_path} has no probability estimates. Train it with -b 1.")

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import check_outputs, replacing
 from widemargin.libsvm.data import format_rows
 from widemargin.libsvm.ranges import Ranges, Span, read_ranges, write_ranges
 from widemargin.libsvm_commands.shell import (
     Arguments,
-    check_output,
     read_data,
     run,
     to_number,
@@ -49,7 +48,7 @@ def _scale(words: Sequence[str]) -> None:
     if save and restore:
         raise ValueError("-s and -r cannot be used together.")
     if save:
-        check_output(save[0], source)
+        check_outputs([save[0]], [source])
     data = read_data(source)
     ranges = own = Ranges.measured(data.rows, limits)
     if restore:

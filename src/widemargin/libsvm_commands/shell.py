@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from widemargin.files.atomic import require_writable
 from widemargin.libsvm.data import LibsvmData, LineError, read_libsvm
 
 
@@ -73,13 +72,6 @@ def to_number(word: str, flag: str) -> float:
 
 def read_data(path: str) -> LibsvmData:
     return read_libsvm(Path(path).read_bytes(), path)
-
-
-def check_output(path: str, *inputs: str) -> None:
-    """Refuse, before any work is done, a path that cannot be written or would destroy an input."""
-    require_writable(path)
-    if Path(path).is_file() and any(map(Path(path).samefile, inputs)):
-        raise ValueError(f"{path} is an input, so it cannot be the output too.")
 
 
 def warn(message: str) -> None:

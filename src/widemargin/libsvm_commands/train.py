@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import check_outputs, replacing
 from widemargin.kernels import Precomputed
 from widemargin.libsvm.data import LibsvmData
 from widemargin.libsvm.models import (
@@ -21,7 +21,6 @@ from widemargin.libsvm.models import (
 from widemargin.libsvm_commands import statistics
 from widemargin.libsvm_commands.shell import (
     Arguments,
-    check_output,
     read_data,
     run,
     to_number,
@@ -30,6 +29,7 @@ from widemargin.libsvm_commands.shell import (
 from widemargin.matrix.binding import Placement
 from widemargin.model import CLASSIFIERS, Model, compacted, used_indices
 from widemargin.multiclass import class_pairs
+from widemargin.problems import largest_nu
 from widemargin.training.calibration import FOLDS
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
@@ -75,7 +75,7 @@ def _train(words: Sequence[str]) -> None:
     probability = arguments.whole("b", 0, most=1)
     folds = arguments.whole("v", 0, least=2) if arguments.has("v") else None
     if folds is None:
-        check_output(target, source)
+        check_outputs([target], [source])
     data = read_data(source)
     recipe = _recipe(arguments, data.rows.shape[1] - 1)
     recipe = replace(recipe, probability=bool(probability) and recipe.formulation in CLASSIFIERS)
@@ -161,7 +161,13 @@ class _Job:
         if examples.classes is not None and len(examples.classes) == 1:
             warn("the training data has only one class, which the model will always predict.")
             return _constant(self.recipe, self.rows, examples.classes)
-        fit = self.trainer.fit(self.recipe, examples)
+        recipe = self.recipe
+        if recipe.formulation == "nu_svc":
+            if recipe.nu > (most := _largest_nu(self.examples)) * (1 + 1e-12):
+                raise ValueError(f"The specified nu is infeasible: the classes allow {most:.4g}.")
+            # A nu that suits the file may be a little too large for the classes of one fold.
+            recipe = replace(recipe, nu=min(recipe.nu, _largest_nu(examples)))
+        fit = self.trainer.fit(recipe, examples)
         if not self.quiet:
             print(*_log(fit, self.recipe, examples), sep="\n")
         if fit.warning:
@@ -173,10 +179,8 @@ class _Job:
         targets = self.examples.targets
         if len(targets) < 2:
             raise ValueError("Cross-validation needs at least two rows.")
-        order, predictions = (
-            np.random.default_rng(0).permutation(len(targets)),
-            np.empty(len(targets)),
-        )
+        order = np.random.default_rng(0).permutation(len(targets))
+        predictions = np.empty(len(targets))
         if self.examples.classes is not None:
             order = order[targets[order].argsort(kind="stable")]
         for fold in range(min(folds, len(targets))):
@@ -194,6 +198,11 @@ def _part(examples: Examples, kept: Array) -> Examples:
     present = np.bincount(examples.targets, weights) > 0
     codes = (present.cumsum() - 1)[examples.targets]
     return Examples(codes, weights, examples.classes[present], examples.class_weights[present])
+
+
+def _largest_nu(examples: Examples) -> float:
+    totals = np.bincount(examples.targets, examples.weights)
+    return largest_nu(np.array([1, -1]), np.sort(totals)[[0, -1]])
 
 
 def _constant(recipe: Recipe, rows: Data, classes: Array) -> Model:

@@ -6,16 +6,19 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import __version__, plot
 from widemargin.auto.estimators import Auto
-from widemargin.report.mistakes import Confusion
+from widemargin.auto.mistakes import Confusion, Errors
 from widemargin.report.pictures import landscape, picture, residuals
+from widemargin.tables.cells import spelt
+from widemargin.tables.names import listed
 
 _SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "class_weight")
+_ERRORS = ("R²", "Root mean squared error", "Mean absolute error")
 _METRICS = {"r2": "R²", "f1": "F1", "roc_auc": "ROC AUC", "inlier_share": "share of inliers"}
 
 
@@ -82,15 +85,15 @@ def _mistakes(model: Auto, y: Any, predicted: Any) -> dict[str, Any]:
     if (is_classifier(model) or is_regressor(model)) and np.size(y) != len(predicted):
         raise ValueError(f"y must hold one value for each of the {len(predicted)} rows of X.")
     if is_classifier(model):
-        found["confusion"] = Confusion.of(np.ravel(y), predicted, model.classes_)
+        truth, known = np.ravel(y), pd.Index(model.classes_.tolist(), dtype=object)
+        actual, guessed = (known.get_indexer(each.astype(object)) for each in (truth, predicted))
+        if unknown := pd.unique(truth[actual < 0]).tolist():
+            raise ValueError(f"y has labels that the model does not know: {listed(unknown)}.")
+        found["confusion"] = Confusion.of(actual, guessed, [spelt(label) for label in known])
     elif is_regressor(model):
         truth, name = np.ravel(y).astype(float), model.summary_.target or "value"
         found["residuals"] = picture(lambda ax: residuals(truth, predicted, name, ax), height=4)
-        found["errors"] = {
-            "R²": r2_score(truth, predicted),
-            "Root mean squared error": root_mean_squared_error(truth, predicted),
-            "Mean absolute error": mean_absolute_error(truth, predicted),
-        }
+        found["errors"] = dict(zip(_ERRORS, Errors.of(truth, predicted), strict=True))
     return found
 
 

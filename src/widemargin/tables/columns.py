@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -39,23 +40,25 @@ def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
 def respellings(
     codes: np.ndarray, words: list[str], levels: Collection[str] | None = None
 ) -> dict[str, str]:
-    """Map a slip such as "male." to "Male": the known level, or a spelling ten times as common."""
-    if levels is not None:
-        known = set(levels)
-        meant = {cell.plainly(level): level for level in sorted(known)}
-        return {
-            w: meant[cell.plainly(w)] for w in words if w not in known and cell.plainly(w) in meant
-        }
-    counts = np.bincount(codes, minlength=len(words))
-    usual = {cell.plainly(words[at]): at for at in np.argsort(counts) if counts[at] >= _SLIP_RATIO}
-    pairs = (
-        (at, usual.get(cell.plainly(word), at)) for at, word in enumerate(words if usual else ())
-    )
-    return {
-        words[at]: words[to]
-        for at, to in pairs
-        if _SLIP_RATIO * counts[at] <= counts[to] and words[at] != words[to]
-    }
+    """Map a slip such as "male." to "Male": a known level, or a spelling ten times as common.
+
+    Where two spellings are both established, as AA and Aa may be, a third is no slip either.
+    """
+    counts: Counter[str] = Counter()
+    for word, count in zip(words, np.bincount(codes, minlength=len(words)).tolist(), strict=True):
+        counts[word] += count
+    if levels is None and max(counts.values(), default=0) < _SLIP_RATIO:
+        return {}
+    spellings: dict[str, list[str]] = {}
+    for word in counts.keys() | (known := set(levels or ())):
+        spellings.setdefault(cell.plainly(word), []).append(word)
+    slips: dict[str, str] = {}
+    for alike in sorted(sorted(alike) for alike in spellings.values() if len(alike) > 1):
+        rare = max(counts[word] for word in alike) / _SLIP_RATIO
+        meant = [w for w in alike if (counts[w] > rare if levels is None else w in known)]
+        if len(meant) == 1:
+            slips |= {word: meant[0] for word in alike if word != meant[0]}
+    return slips
 
 
 def missing_words(options: ReadOptions) -> frozenset[str]:

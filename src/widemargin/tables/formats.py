@@ -27,6 +27,7 @@ _BATCH_CELLS = 5000  # Small enough that a batch's rows stay in the processor's 
 _PARQUET_CELLS = 500_000
 _MOST_BLANK_ROWS = 100_000
 _LONGEST_LINE = 1 << 26
+_COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_WORD}[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -173,7 +174,7 @@ def _batches(rows: Iterator[Row], layout: Layout) -> Iterator[Batch]:
         lines, kept, left_out = [], [], []
         for line, fields in batch:
             if len(fields) != width and not _fitted(fields, layout):
-                if not fields[0].startswith(("#", "```")):
+                if not _COMMENT.match(fields[0]):
                     noun = "field" if len(fields) == 1 else "fields"
                     left_out.append(LeftOut(line, f"has {len(fields)} {noun}, not {width}"))
             elif fields == header:

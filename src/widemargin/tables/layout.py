@@ -61,7 +61,7 @@ def choose_layout(
     above = [row for row in rows if first is None or row[0] < first[0]]
     header = None
     if options.header is not False:
-        header = _named(rows, expected) or _fullest(above if first else above[:10], width)
+        header = _named(rows, expected) or _fullest(above if first else above[:10], columns)
         if header is None and not options.header and first:
             columns.check_data(first, source)
     if header is None and not options.header:
@@ -92,8 +92,9 @@ def _named(rows: Sequence[Row], expected: Collection[str]) -> Row | None:
     return rows[0] if len(expected) > 1 and set(expected) <= set(rows[0][1]) else None
 
 
-def _fullest(above: Sequence[Row], width: int) -> Row | None:
+def _fullest(above: Sequence[Row], columns: "_Columns") -> Row | None:
     """Tell the header from the titles, group names and units around it: it has the most names."""
+    width = columns.width
 
     def merit(at: int) -> tuple[bool, int, int]:
         line, fields = above[at]
@@ -103,7 +104,7 @@ def _fullest(above: Sequence[Row], width: int) -> Row | None:
     def could_name(fields: list[str]) -> bool:
         if len(fields) != width and (len(fields) == 1 or any(map(is_number, fields))):
             return False  # A title, or a broken row.
-        return 2 * sum(map(bool, fields)) >= width
+        return 2 * sum(map(bool, fields)) >= columns.used
 
     candidates = [at for at, (_, fields) in enumerate(above) if could_name(fields)]
     return above[max(candidates, key=merit)] if candidates else None
@@ -126,6 +127,8 @@ class _Columns:
 
     def __init__(self, rows: Sequence[list[str]]) -> None:
         self.rows, self.width = rows, len(rows[0])
+        # One note far to the right gives every row of a sheet many empty cells.
+        self.used = sum(map(any, zip(*rows, strict=True)))
         self.numeric: list[int] = []
         self.words: dict[int, Counter[str]] = {}
         for at in sorted({*range(min(self.width, _WIDEST)), self.width - 1}):
@@ -143,7 +146,7 @@ class _Columns:
         words = len(cells) - numbers
         if repeats:
             return numbers + repeats >= words
-        if 2 * sum(map(bool, row)) < self.width and numbers < 2:
+        if 2 * sum(map(bool, row)) < self.used and numbers < 2:
             return False  # A title, padded to the table's width.
         if self._counts(row) and len(self.rows) > 9 and sum(map(self._counts, self.rows[:50])) < 2:
             return False

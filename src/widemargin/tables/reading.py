@@ -34,10 +34,10 @@ def read_table(location: Location, options: ReadOptions | None = None) -> Table 
     used = [at for at, cells in enumerate(whole.columns) if header[at] or not _empty(cells)]
     if not found.header:
         used = list(range(used[-1] + 1))
-    names = dict(zip(used, unique_names(header[at] for at in used), strict=True))
+    names = unique_names(header)
     declared = {names[at]: kind for at, kind in found.declared.items()}
     typist = Typist(source.name, options, found.delimiter)
-    return _table(whole, {name: at for at, name in names.items()}, declared, typist, found.account)
+    return _table(whole, {names[at]: at for at in used}, declared, typist, found.account)
 
 
 def read_chunks(
