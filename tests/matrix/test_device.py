@@ -20,7 +20,7 @@ from widemargin.matrix.fused import FusedMatrix
 def test_reaches_the_optimum(device, kind, kernel):
     X, y = blobs(0, [1200, 1000], 1.5, d=5)
     X += 3
-    model = kind(kernel=kernel, gamma=0.2, device="cuda").fit(X, y)
+    model = kind(kernel=kernel, gamma=0.2, cache_size=16, device="cuda").fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
 
 

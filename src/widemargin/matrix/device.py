@@ -59,7 +59,6 @@ class DeviceMatrix(KernelMatrix):
     dtype: Any = np.float32
     cost = 6.0
     batch = 4096
-    core_size = 2048
     chunked = False
 
     def __init__(self, kernel: Kernel, data: Data, device: Device) -> None:
