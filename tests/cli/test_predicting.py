@@ -80,6 +80,17 @@ def test_a_file_without_a_header_may_lack_the_target(run):
     assert run("predict m.json new.csv").lines == run("predict penguins.json penguins.csv").lines
 
 
+@pytest.mark.parametrize(("row", "value"), [('"1,250",a', 1.25), ("1.250,a", 1250)])
+def test_assumes_no_decimal_point_after_training_on_commas(run, row, value):
+    table = pd.DataFrame({"x": np.arange(1, 2000, 40.5), "kind": "a"}).assign(y=lambda t: t["x"])
+    table.to_csv("t.csv", decimal=",", index=False)
+    run(f"train t.csv -o m.json {QUICK}")
+    Path("new.csv").write_text(f"x,kind\n{row}\n")
+    assert "--decimal" in run("predict m.json new.csv").err
+    expected = wm.load("m.json").predict(pd.DataFrame({"x": [value]}))[0]
+    assert float(run("predict m.json new.csv --decimal ,").lines[1]) == pytest.approx(expected)
+
+
 def test_remembers_the_words_for_no_value(run):
     pd.read_csv("penguins.csv").to_csv("t.csv", index=False, na_rep="-999")
     run("train t.csv --target species -o m.json --C 1 --gamma 0.1 --missing=-999")

@@ -26,6 +26,8 @@ class Summary:
     """Its position from 0 in the training file, by which a file without a header is matched."""
     missing: str | None = None
     """The words that meant "no value" in the training file, if they were not the usual ones."""
+    decimal_commas: bool = False
+    """Whether the training file had any."""
 
     @property
     def imbalanced(self) -> bool:

@@ -27,6 +27,7 @@ class Examples:
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     target_place: int | None = None
+    decimal_commas: bool = False
     first_index: int | None = None
 
 
@@ -73,7 +74,7 @@ def _from_table(
             X, lines = X.loc[y.index], np.delete(table.lines, y.index).tolist()
             left_out = sorted([*left_out, *(LeftOut(line, "has no target") for line in lines)])
     assert task is not None
-    return Examples(X, y, task, notes, left_out, drop, keep, place)
+    return Examples(X, y, task, notes, left_out, drop, keep, place, table.decimal_commas)
 
 
 def _target(table: Table, name: str, task: Task | None) -> tuple[Task, pd.Series]:

@@ -58,8 +58,9 @@ class Input:
             columns = predictor.preparation.columns if predictor.preparation else []
             levels = {column.name: column.levels for column in columns}
             parts = read_chunks(
-                self.path, kinds, options, trained_on=trained_on, target=target, levels=levels
-            )
+                self.path, kinds, options, trained_on=trained_on, target=target, levels=levels,
+                decimal_commas=bool(predictor.summary and predictor.summary.decimal_commas),
+            )  # fmt: skip
         warned: set[str] = set()
         for part in parts:
             if isinstance(part, LibsvmData):

@@ -32,7 +32,10 @@ def train(
     examples = _read(data, target, learning, reading)
     auto = _learner(examples, folds, learning, place).fit(examples.X, examples.y)
     auto.summary_ = replace(
-        auto.summary_, target_place=examples.target_place, missing=reading.missing
+        auto.summary_,
+        target_place=examples.target_place,
+        missing=reading.missing,
+        decimal_commas=examples.decimal_commas,
     )
     auto.machine_.model_ = replace(auto.machine_.model_, first_index=examples.first_index)
 

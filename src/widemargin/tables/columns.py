@@ -75,6 +75,8 @@ class Typist:
     options: ReadOptions
     delimiter: str | None
     levels: Mapping[str, Collection[str]] = field(default_factory=dict)
+    expects_commas: bool = False
+    """Whether the training file had decimal commas, so that neither mark can be assumed."""
     marks: dict[str, str] = field(default_factory=dict)
     day_first: bool | None = None
 
@@ -150,7 +152,8 @@ class Typist:
     def _marks(self, numeric: Mapping[str, str], lines: np.ndarray) -> dict[str, str]:
         """Give each column the decimal mark that it shows, or else the one that the others do."""
         if self.options.decimal:
-            return dict.fromkeys(numeric, self.options.decimal)
+            self.marks = dict.fromkeys(numeric, self.options.decimal)
+            return self.marks
         marked = {name: cells for name, cells in numeric.items() if "," in cells or "." in cells}
         doubtful = [name for name, cells in marked.items() if self._doubtful(cells)]
         if not doubtful and "," not in self.marks.values():
@@ -164,7 +167,9 @@ class Typist:
             # In a workbook, 1.234 may be a stored number beside text that has decimal commas.
             if len(shown) == 1 and (self.delimiter or shown == {"."} or "." not in marked[name]):
                 self.marks[name] = min(shown)
-            elif self.delimiter == "," and "," in marked[name] and not shown:
+            elif (
+                self.delimiter == "," and "," in marked[name] and not (shown or self.expects_commas)
+            ):
                 self.marks[name] = "."  # Where commas part the fields, "1,234" is a thousand.
             elif name in doubtful or shown:
                 for line, word in zip(lines, words_of(marked[name]), strict=True):
@@ -177,7 +182,7 @@ class Typist:
         return self.marks
 
     def _doubtful(self, cells: str) -> bool:
-        if "," in cells or self.delimiter == ";":
+        if "," in cells or self.delimiter == ";" or (self.delimiter and self.expects_commas):
             return True
         # A program that writes 1.250 for a fraction would not write 980 beside it.
         start = cells[: 1 << 16]

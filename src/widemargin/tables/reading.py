@@ -48,6 +48,7 @@ def read_chunks(
     trained_on: Sequence[str] = (),
     target: str | None = None,
     levels: Mapping[str, Collection[str]] | None = None,
+    decimal_commas: bool = False,
     chunk_cells: int = CHUNK_CELLS,
 ) -> Iterator[Table | LibsvmData]:
     """Read the columns in `kinds`, as those kinds and under those names, a chunk at a time.
@@ -58,6 +59,7 @@ def read_chunks(
     A file without a header is matched by position with `trained_on`, the names of all the columns
     of the training table. It may lack the `target`, unless that is in `kinds`. With a text column's
     known `levels`, a cell that differs from one only as "male." does from "Male" is read as it.
+    If that table had `decimal_commas`, a file that shows no mark but has "1,234" is refused.
     """
     options = options or ReadOptions()
     with opened(location, options) as source:
@@ -67,7 +69,7 @@ def read_chunks(
         found = contents(source, options, expected=list(kinds))
         # A row must read the same whatever rows are beside it, so only known levels mend a slip.
         known = {name: (levels or {}).get(name, ()) for name in kinds}
-        typist = Typist(source.name, options, found.delimiter, known)
+        typist = Typist(source.name, options, found.delimiter, known, decimal_commas)
         places: dict[str, int] = {}
         said: set[str] = set()
         for chunk in _chunks(found, chunk_cells):
@@ -168,7 +170,8 @@ def _table(
 ) -> Table:
     cells = {name: batch.columns[at] for name, at in places.items()}
     frame, kinds, notes = typist.typed(cells, batch.lines, forced)
-    missing = missing_words(typist.options)
+    missing, commas = missing_words(typist.options), "," in typist.marks.values()
     return Table(
-        typist.source, frame, kinds, batch.lines, batch.left_out, account + notes, cells, missing
-    )
+        typist.source, frame, kinds, batch.lines, batch.left_out, account + notes, cells, missing,
+        commas,
+    )  # fmt: skip

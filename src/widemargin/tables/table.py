@@ -24,6 +24,7 @@ class Table:
     account: list[str]
     cells: dict[str, Cells] = field(repr=False)
     missing: frozenset[str] = field(repr=False)
+    decimal_commas: bool
 
     @property
     def names(self) -> list[str]:
