@@ -1,6 +1,7 @@
 """Time fit and predict beside the fastest peer: python benchmarks/peers.py DATA [svc | others]
 
-`--only TEXT` keeps the workloads whose name or settings hold the text. docs/performance.md gives the method.
+`--only TEXT` keeps the workloads whose name or settings hold the text. docs/performance.md gives
+the method.
 """
 
 import argparse
