@@ -89,7 +89,6 @@ def test_bad_data_is_refused(data, labels, message):
         (NuSVC(nu=0), "nu must be"),
         (SVR(epsilon=-1), "epsilon must be"),
     ],
-    ids=str,
 )
 def test_a_bad_parameter_is_named(model, message):
     with pytest.raises(ValueError, match=message):
