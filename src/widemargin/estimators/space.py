@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, is_sparse, overflow_error, require_finite
+from widemargin.arrays import Data, is_sparse, overflow_error, require_finite
 from widemargin.kernels import NAMED, RBF, Laplacian, Linear, Polynomial
 from widemargin.model import Formulation
-from widemargin.problems import largest_nu
 from widemargin.spaces import IntRange, LogRange
 from widemargin.training.examples import Examples
 
@@ -25,7 +24,7 @@ def space_for(
     if formulation in ("epsilon_svr", "nu_svr"):
         unit = _rounded(examples.targets.std())
     if formulation == "nu_svc":
-        space["nu"] = LogRange((most := 0.9 * _largest_nu(examples)) / 256, most)
+        space["nu"] = LogRange((most := 0.9 * examples.largest_nu) / 256, most)
     elif formulation == "one_class":
         space["nu"] = LogRange(2**-8, 2**-1)
     elif kind is Linear:
@@ -69,8 +68,3 @@ def _spread(data: Data, power: int, centred: bool = True) -> float:
     absent = count - np.bincount(sample.indices, minlength=len(mean))
     stored = (abs(sample.data - mean[sample.indices]) ** power).sum()
     return float((stored + absent @ abs(mean) ** power) / count)
-
-
-def _largest_nu(examples: Examples) -> float:
-    totals: Array = np.bincount(examples.targets, examples.weights)
-    return largest_nu(np.array([1, -1]), np.array([totals.min(), totals.max()]))

@@ -29,7 +29,6 @@ from widemargin.libsvm_commands.shell import (
 from widemargin.matrix.binding import Placement
 from widemargin.model import CLASSIFIERS, Model, compacted, used_indices
 from widemargin.multiclass import class_pairs
-from widemargin.problems import largest_nu
 from widemargin.training.calibration import FOLDS
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
@@ -163,10 +162,10 @@ class _Job:
             return _constant(self.recipe, self.rows, examples.classes)
         recipe = self.recipe
         if recipe.formulation == "nu_svc":
-            if recipe.nu > (most := _largest_nu(self.examples)) * (1 + 1e-12):
+            if recipe.nu > (most := self.examples.largest_nu) * (1 + 1e-12):
                 raise ValueError(f"The specified nu is infeasible: the classes allow {most:.4g}.")
             # A nu that suits the file may be a little too large for the classes of one fold.
-            recipe = replace(recipe, nu=min(recipe.nu, _largest_nu(examples)))
+            recipe = replace(recipe, nu=min(recipe.nu, examples.largest_nu))
         fit = self.trainer.fit(recipe, examples)
         if not self.quiet:
             print(*_log(fit, self.recipe, examples), sep="\n")
@@ -198,11 +197,6 @@ def _part(examples: Examples, kept: Array) -> Examples:
     present = np.bincount(examples.targets, weights) > 0
     codes = (present.cumsum() - 1)[examples.targets]
     return Examples(codes, weights, examples.classes[present], examples.class_weights[present])
-
-
-def _largest_nu(examples: Examples) -> float:
-    totals = np.bincount(examples.targets, examples.weights)
-    return largest_nu(np.array([1, -1]), np.sort(totals)[[0, -1]])
 
 
 def _constant(recipe: Recipe, rows: Data, classes: Array) -> Model:

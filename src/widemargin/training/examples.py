@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.problems import largest_nu
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,12 @@ class Examples:
     weights: Array
     classes: Array | None = None
     class_weights: Array | None = None
+
+    @property
+    def largest_nu(self) -> float:
+        """The largest ν that every pair of classes allows."""
+        totals = np.bincount(self.targets, self.weights)
+        return largest_nu(np.array([1, -1]), np.sort(totals)[[0, -1]])
 
     @classmethod
     def labelled(cls, labels: Array, weights: Array, class_weight: Any = None) -> "Examples":
