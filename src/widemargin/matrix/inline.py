@@ -33,6 +33,11 @@ class Sweeps(NamedTuple):
     tickets: Array
 
 
+def numbered(handle: Table | Sweeps, rows: Array) -> Array:
+    """Give the numbers by which `fill` and `apply` know these rows."""
+    return handle.places[rows] if isinstance(handle, Table) else rows
+
+
 def fill(handle: Any, rows: Array, cols: Array, out: Array, corner: int) -> None:
     """Do as `KernelMatrix.fill` does, in float32."""
     raise TypeError("Only compiled code can call this.")
@@ -54,19 +59,19 @@ def _apply(handle: Any, *_: Any) -> Any:
 
 
 def _fill_from_table(handle: Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
-    values, places = handle
+    values = handle.values
     for i in range(len(rows)):
-        source, target = places[rows[i]] * values.shape[1], i * out.shape[1] + corner
+        source, target = rows[i] * values.shape[1], i * out.shape[1] + corner
         for j in range(len(cols)):
-            put(out, target + j, at(values, source + at(places, at(cols, j))))
+            put(out, target + j, at(values, source + at(cols, j)))
 
 
 def _apply_table(handle: Table, rows: Array, cols: Array, weights: Array, out: Array) -> None:
-    values, places = handle
+    values = handle.values
     for j in range(len(cols)):
-        source, weight = places[cols[j]] * values.shape[1], weights[j]
+        source, weight = cols[j] * values.shape[1], weights[j]
         for i in range(len(rows)):
-            put(out, i, at(out, i) + weight * at(values, source + at(places, at(rows, i))))
+            put(out, i, at(out, i) + weight * at(values, source + at(rows, i)))
 
 
 def _fill_by_sweep(handle: Sweeps, rows: Array, cols: Array, out: Array, corner: int) -> None:

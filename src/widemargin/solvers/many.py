@@ -32,7 +32,7 @@ def solve_many(
     """
     most, results = int(np.diff(ends).max()), np.empty((len(ends) - 1, 4))
     _solve_all(
-        handle, rows, bounds, beta, ends, float(tol), results,
+        handle, inline.numbered(handle, rows), bounds, beta, ends, float(tol), results,
         row_store(np.float32, most, KEPT_BYTES), workspace(np.float32, 1, most),
         np.empty((2, 4 * most)), np.empty((3, most), np.int64), np.zeros(GAP + 1),
     )  # fmt: skip
