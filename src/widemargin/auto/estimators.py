@@ -23,6 +23,7 @@ from widemargin.auto.study import Study
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import Classes, Quantity, Target
 from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.tables.names import listed
@@ -168,7 +169,7 @@ class AutoSVC(ClassifierMixin, Auto):
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
-        _store(self, locals())
+        store_arguments(self, locals())
 
     def decision_function(self, X: Any) -> Array:
         return self._ask("decision_function", X)
@@ -212,7 +213,7 @@ class AutoSVR(RegressorMixin, Auto):
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
-        _store(self, locals())
+        store_arguments(self, locals())
 
     def _target(self, y: Any, count: int) -> Target:
         return Quantity(self, y, count, self.metric, self.scale)
@@ -239,7 +240,7 @@ class AutoOneClass(OutlierMixin, Auto):
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
-        _store(self, locals())
+        store_arguments(self, locals())
 
     def decision_function(self, X: Any) -> Array:
         return self._ask("decision_function", X)
@@ -247,8 +248,3 @@ class AutoOneClass(OutlierMixin, Auto):
     def _template(self) -> tuple[Any, list[str]]:
         machine, free = super()._template()
         return machine.set_params(nu=_USUAL_NU) if "nu" in free else machine, []
-
-
-def _store(estimator: Auto, arguments: dict[str, Any]) -> None:
-    for name in arguments.keys() - {"self"}:
-        setattr(estimator, name, arguments[name])

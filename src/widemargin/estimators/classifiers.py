@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Array
-from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.inputs import checked_targets, store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.model import Model
 from widemargin.multiclass import tally
@@ -109,7 +109,7 @@ class SVC(Classifier):
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        store_arguments(self, locals())
 
 
 class NuSVC(Classifier):
@@ -142,4 +142,4 @@ class NuSVC(Classifier):
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        store_arguments(self, locals())

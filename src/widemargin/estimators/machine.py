@@ -55,11 +55,6 @@ class SupportVectorMachine(BaseEstimator):
     time_limit: float | None
     warm_start: bool
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments as they are, as scikit-learn asks."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from widemargin.arrays import Array
+from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.model import Model
 from widemargin.solvers import Solver
@@ -38,7 +39,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        store_arguments(self, locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of `X`. `y` is ignored."""

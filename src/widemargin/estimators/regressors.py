@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from widemargin.arrays import Array
-from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.inputs import checked_targets, store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.solvers import Solver
 from widemargin.training.examples import Examples
@@ -47,7 +47,7 @@ class SVR(Regressor):
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        store_arguments(self, locals())
 
 
 class NuSVR(Regressor):
@@ -77,4 +77,4 @@ class NuSVR(Regressor):
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self._keep(locals())
+        store_arguments(self, locals())
