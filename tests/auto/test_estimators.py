@@ -142,6 +142,45 @@ def test_regression_is_the_same_in_any_unit():
     )
 
 
+def test_weighting_finds_the_column_that_matters():
+    rows = np.random.default_rng(0).uniform(-2, 2, (400, 6))
+    y = np.sin(2 * rows[:, 0])
+    tuned, plain = (
+        AutoSVR(weighting=weighting, budget=30, cv=0).fit(rows[:120], y[:120])
+        for weighting in (None, 0)
+    )
+    assert tuned.score(rows[120:], y[120:]) > plain.score(rows[120:], y[120:]) + 0.1
+    assert tuned.preparation_.encoding.scales.argmin() == 0
+    again = AutoSVR(**tuned.best_params_, cv=0).fit(rows[:120], y[:120])
+    assert_array_equal(again.predict(rows), tuned.predict(rows))
+
+
+def test_weights_are_learnt_inside_each_fold(monkeypatch):
+    sizes, weights = [], study.weights
+    monkeypatch.setattr(
+        study, "weights", lambda rows, *rest: sizes.append(len(rows)) or weights(rows, *rest)
+    )
+    AutoSVR(**FIXED, epsilon=0.1, weighting=1, cv=4).fit(*waves())
+    assert sizes[-5:] == [150] * 4 + [200]
+
+
+def test_a_fixed_gamma_keeps_plain_standardised_columns():
+    rows, y = waves()
+    fitted = AutoSVR(gamma=0.5, budget=3, cv=0).fit(rows, y)
+    assert_allclose(fitted.preparation_.encoding.scales, rows.std(axis=0))
+
+
+def test_weighting_copes_with_a_constant_target():
+    rows, y = waves()
+    assert_allclose(AutoSVR(**FIXED, epsilon=0.1, weighting=1).fit(rows, 0 * y).predict(rows), 0)
+
+
+@pytest.mark.parametrize("settings", [{"weighting": 2}, {"weighting": 1, "scale": False}])
+def test_refuses_a_weighting_that_cannot_apply(settings):
+    with pytest.raises(ValueError, match="weighting"):
+        AutoSVR(**settings).fit(*waves())
+
+
 def test_errors_are_scored_in_the_unit_of_the_target():
     rows, y = waves()
     fitted = AutoSVR(metric="neg_mean_absolute_error", budget=8).fit(rows, 1000 * y)

@@ -49,6 +49,7 @@ class Auto(BaseEstimator):
 
     machine: Any
     metric: Any = None
+    weighting: float | None = 0.0
     scale: bool
     drop: Any
     keep: Any
@@ -71,7 +72,7 @@ class Auto(BaseEstimator):
         """Choose the settings, score them, and train with them on all rows."""
         study = Study(self, X, y)
         machine = clone(study.machine).set_params(verbose=study.verbose)
-        encoder = clone(study.encoder).fit(study.rows)
+        encoder = clone(study.encoder).fit(study.rows, study.target.values)
         machine = study.target.fit(machine, encoder.transform(study.rows)).set_params(verbose=False)
         self.search_, self.validation_ = study.search, study.validation
         preparation = Preparation(study.columns, study.named, encoder.encoding_)
@@ -188,6 +189,9 @@ class AutoSVR(RegressorMixin, Auto):
 
     With `scale` it standardises the target too, and `C` and `epsilon` are in that unit. The fitted
     `machine_` is converted back, so it answers in the target's own.
+
+    `weighting`, from 0 to 1, is how far the numeric columns are stretched by their effect on the
+    target. Left as None it is searched along with `gamma`, and is 0 if that is fixed.
     """
 
     machines = (SVR, NuSVR)
@@ -201,6 +205,7 @@ class AutoSVR(RegressorMixin, Auto):
         degree: int | None = None,
         coef0: float | None = None,
         epsilon: float | None = None,
+        weighting: float | None = None,
         nu: float | None = None,
         machine: Any = None,
         metric: Any = None,

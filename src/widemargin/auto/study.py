@@ -3,7 +3,7 @@
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from widemargin.auto.folds import dealt, sampled
 from widemargin.auto.frames import as_frame, coded, retyped
 from widemargin.auto.lattice import BUDGET, Lattice
 from widemargin.auto.preparation import as_sparse, as_table
+from widemargin.auto.relevance import weights
 from widemargin.auto.summary import Summary
 from widemargin.auto.survey import survey
 from widemargin.auto.targets import Target
@@ -29,21 +30,25 @@ from widemargin.tables.names import listed
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
 _WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together
-_ROOMY = 40  # a budget that the lattice does not use up
+_ROOMY = 40  # a budget that takes the lattice well past its grid
+_WEIGHTINGS = [0.0, 0.5, 1.0]
 
 
 class Encoder(TransformerMixin, BaseEstimator):
     """The step of a pipeline that learns an encoding from one fold's training rows."""
 
-    def __init__(self, categorical: tuple[bool, ...], scale: bool) -> None:
-        self.categorical, self.scale = categorical, scale
+    def __init__(self, categorical: tuple[bool, ...], scale: bool, weighting: float) -> None:
+        self.categorical, self.scale, self.weighting = categorical, scale, weighting
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        self.encoding_ = (
-            SparseScaling.learnt(X, self.scale)
-            if is_sparse(X)
-            else Encoding.learnt(X, np.array(self.categorical), self.scale)
-        )
+        self.encoding_: Encoding | SparseScaling
+        if is_sparse(X):
+            self.encoding_ = SparseScaling.learnt(X, self.scale)
+            return self
+        self.encoding_ = plain = Encoding.learnt(X, np.array(self.categorical), self.scale)
+        if self.weighting and len(plain.numbers):
+            stretch = weights(plain.apply(X), y, len(plain.numbers), self.weighting)
+            self.encoding_ = replace(plain, scales=plain.scales / stretch)
         return self
 
     def transform(self, X: Data) -> Data:
@@ -65,19 +70,19 @@ class Study:
         self.machine, free = auto._template()
         self._read(as_table(X))
         self.target: Target = auto._target(y, self.rows.shape[0])
-        self.encoder = Encoder(tuple(c.kind == "category" for c in used(self.columns)), auto.scale)
+        categorical = tuple(column.kind == "category" for column in used(self.columns))
+        self.encoder = Encoder(categorical, auto.scale, self._given_weighting())
         metric = Metric.of(self.target.metric, "classifier").name
 
         search, searched = self._search(free) if free else (None, 0)
         best = search.best_params_ if search else {}
-        settings = {name.removeprefix("machine__"): value for name, value in best.items()}
-        self.machine.set_params(**settings)
+        Pipeline([("encode", self.encoder), ("machine", self.machine)]).set_params(**best)
         validation, baseline = self._validate() if auto.cv else (None, None)
         counts = np.bincount(self.target.strata).tolist()
         self.search, self.validation = search, validation
         self.summary = Summary(
             rows=self.rows.shape[0],
-            settings=settings,
+            settings={name.partition("__")[2]: value for name, value in best.items()},
             candidates=len(search.trials_) if search else 0,
             searched_rows=searched,
             metric=metric,
@@ -108,6 +113,14 @@ class Study:
         if unknown := sorted((drop | keep) - {column.name for column in self.columns}):
             raise ValueError(f"Cannot drop or keep {listed(unknown)}: there is no such column.")
 
+    def _given_weighting(self) -> float:
+        weighting = self._auto.weighting or 0.0
+        if not (isinstance(weighting, Real) and 0 <= float(weighting) <= 1):
+            raise ValueError(f"weighting must be a number from 0 to 1, not {weighting!r}.")
+        if weighting and not (self._auto.scale and self.columns):
+            raise ValueError("weighting needs scaled columns, and does not apply to sparse rows.")
+        return float(weighting)
+
     def _pipeline(self, **settings: Any) -> Pipeline:
         # A cluster takes whole fits here, and a share of the rows only in the final fit.
         machine = clone(self.machine).set_params(scheduler=None, verbose=False, **settings)
@@ -127,9 +140,13 @@ class Study:
         # Calibrating more than doubles the work, so only a metric of probabilities gets it here.
         plain = hasattr(self.machine, "probability") and not _needs_probabilities(auto.metric)
         pipeline = self._pipeline(**({"probability": False} if plain else {}))
-        offered = pipeline[-1].default_space(clone(self.encoder).fit_transform(X), y)
+        offered = pipeline[-1].default_space(clone(self.encoder).fit_transform(X, y), y)
         if not (space := {f"machine__{name}": offered[name] for name in free if name in offered}):
             return None, 0
+        # A gamma that the user fixed was meant for plain standardised columns.
+        weighable = auto.scale and self.encoder.categorical.count(False) > 1
+        if weighable and auto.weighting is None and "machine__gamma" in space:
+            space["encode__weighting"] = _WEIGHTINGS
         # On few rows, one set of folds is so noisy that the search would chase luck.
         rounds = int(np.clip(_WORTH_REPEATING // len(rows), 1, _MOST_ROUNDS))
         folds = [fold for _ in range(rounds) for fold in self._folds(rows, _SEARCH_FOLDS)]

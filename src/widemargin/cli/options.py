@@ -30,6 +30,8 @@ class LearnOptions:
         Fix nu.
     epsilon
         Fix the tube's half-width: in standard deviations of the target, unless --no-scale.
+    weighting
+        Fix how far a regression weighs its numeric columns by their effect: from 0 to 1.
     degree
         Fix the polynomial kernel's degree.
     coef0
@@ -71,6 +73,7 @@ class LearnOptions:
     gamma: str | None = None
     nu: float | None = None
     epsilon: float | None = None
+    weighting: float | None = None
     degree: int | None = None
     coef0: float | None = None
     scale: bool = True

@@ -19,7 +19,7 @@ _TASKS: dict[str | None, Task] = {
     "nu-svr": "regression",
     "one-class": "novelty",
 }
-_FIXED = ("C", "nu", "epsilon", "degree", "coef0", "metric", "class_weight", "budget")
+_FIXED = ("C", "nu", "epsilon", "weighting", "degree", "coef0", "metric", "class_weight", "budget")
 
 
 def train(
