@@ -90,7 +90,7 @@ def time_commands(folder):
         command = [sys.executable, "-c", TIMED.format(imports), *map(str, arguments)]
         inner.append(float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1]))
 
-    training, predicting = "widemargin.files.models, pandas", "widemargin.model, pandas"
+    training, predicting = (f"widemargin.{m}, chardet, pandas" for m in ("files.models", "model"))
     with tempfile.TemporaryDirectory() as scratch:
         model, penguins = Path(scratch) / "m.json", folder / "penguins.csv"
         commands = {

@@ -1,3 +1,4 @@
+import functools
 import io
 import json
 import shutil
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from widemargin.cli import inputs
 from widemargin.cli.app import main
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
@@ -53,3 +55,9 @@ def run(tmp_path, monkeypatch, penguins_model):
     for file in (PENGUINS, penguins_model):
         shutil.copy(file, tmp_path)
     return _run
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    small = functools.partial(inputs.read_chunks, chunk_cells=10)
+    monkeypatch.setattr(inputs, "read_chunks", small)

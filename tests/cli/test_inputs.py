@@ -57,6 +57,22 @@ def test_asks_where_neither_the_model_nor_the_file_shows_the_base(run):
     assert "--first-index" in run("predict m.json test").err
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_only_the_last_chunk_may_show_the_base(run, small_chunks, first):
+    wm.save(model := wm.SVR().fit(X, Y), "m.json")
+    write("test", rows := np.vstack([X[:-1] * [0, 1, 1, 0], X[-1]]), first)
+    assert predicted(run, "m.json test") == pytest.approx(model.predict(rows))
+    assert run("plot m.json test -o p.png").status == 0
+
+
+def test_a_late_fault_is_named_by_its_line_before_any_output(run, small_chunks):
+    wm.save(wm.SVR().fit(X, Y), "m.json")
+    Path("test").write_text("1 4:1\n" + "# no rows here\n" * 50 + "1 4:x\n")
+    result = run("predict m.json test")
+    assert (result.status, result.out) == (1, "")
+    assert "line 52" in result.err
+
+
 def test_an_unseen_index_counts_as_in_libsvm(run):
     write("train", X)
     write("test", wider := np.column_stack([X, X[:, 0]]))

@@ -1,4 +1,3 @@
-import functools
 import io
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 from sklearn import metrics
 
 import widemargin as wm
-from widemargin.tables import reading
 
 QUICK = "--C 10 --gamma 1 --epsilon 0.1 --folds 0"
 
@@ -59,14 +57,12 @@ def test_names_a_missing_column_and_keeps_the_old_output(run):
     assert Path("out.csv").read_text() == "old"
 
 
-def test_gives_a_row_for_each_input_row_across_chunks(run, monkeypatch):
+def test_gives_a_row_for_each_input_row_across_chunks(run, small_chunks):
     expected = run("predict penguins.json penguins.csv").lines
     header, *rows = Path("penguins.csv").read_text().splitlines()
     rows, expected = rows * 100, [expected[0], *expected[1:] * 100]
     rows[20000], expected[20001] = "Adelie,Dream", '""'
     Path("t.csv").write_text("\n".join([header, *rows]))
-    small = functools.partial(reading.read_chunks, chunk_cells=100)
-    monkeypatch.setattr(reading, "read_chunks", small)
     result = run("predict penguins.json t.csv")
     assert result.lines == expected
     assert "line 20002" in result.err
@@ -142,6 +138,44 @@ def test_evaluates_a_regression_as_scikit_learn_does(run):
     )
     assert facts["rows"] == 342
     assert "has no probabilities" in run("predict m.json penguins.csv --proba").err
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [
+        (["APAC", "EU", "NA"], ["NA", "NA", "APAC"]),
+        (["APAC", "EU", "NA"], ["NA"]),
+        (["AA", "Aa"], ["AA"] * 20 + ["Aa"]),
+    ],
+)
+def test_evaluate_takes_the_classes_from_the_model(run, classes, labels):
+    train_on_labels(run, *classes)
+    Path("new.csv").write_text("x,y\n" + "".join(f"{classes.index(y)},{y}\n" for y in labels))
+    facts = run("evaluate m.json new.csv --json").json
+    assert facts["confusion"] == np.diag([labels.count(name) for name in classes]).tolist()
+
+
+def test_evaluate_takes_na_for_a_blank_if_it_is_no_class(run):
+    train_on_labels(run, "EU", "Asia")
+    Path("new.csv").write_text("x,y\n0,EU\n1,NA\n")
+    facts = run("evaluate m.json new.csv --json").json
+    assert facts["left_out"] == [{"line": 3, "reason": "has no target"}]
+
+
+def test_a_known_category_is_no_blank(run):
+    X = pd.DataFrame({"region": pd.Categorical(["EU", "NA", None] * 9), "size": [1, 2] * 13 + [1]})
+    wm.save(wm.AutoSVC(C=10, gamma=1).fit(X, list("abc") * 9), "m.json")
+    X.to_csv("t.csv", index=False)
+    assert run("predict m.json t.csv").lines[1:] == list("abc") * 9
+
+
+def test_a_model_without_names_takes_a_long_table_in_chunks(run, small_chunks):
+    X = np.random.default_rng(0).normal(size=(5000, 2))
+    wm.save(model := wm.SVC().fit(X[:50], X[:50, 0] > 0), "m.json")
+    pd.DataFrame(X).assign(y=X[:, 0] > 0).to_csv("t.csv", header=False, index=False)
+    result = run("evaluate m.json t.csv --json")
+    assert (result.json["rows"], result.json["score"]) == (5000, model.score(X, X[:, 0] > 0))
+    assert result.err.count("Taking the last column") == 1
 
 
 def test_evaluate_names_unknown_labels(run):

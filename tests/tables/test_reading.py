@@ -14,6 +14,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from widemargin.tables import source
 from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.reading import read_chunks, read_table
 
@@ -117,6 +118,8 @@ SAVED = {
     ),
     "thousands spaces": lambda: text(rows(units=lambda v: f"{v:,.0f}".replace(",", "\u202f"))),
     "currency": lambda: text(rows(amount=lambda v: f"${v:,.2f}" if v > 0 else f"(${-v:.2f})")),
+    "minus at the end": lambda: text(rows(amount=lambda v: f"{abs(v):.2f}" + "-" * (v < 0))),
+    "units in cells": lambda: text(rows(amount="{:,.2f} m² ".format, units="{:.0f}kg".format)),
     "percent": lambda: text(rows(units=lambda v: f"{100 * v:.0f}%")),
     "exponents": lambda: text(rows(amount="{:.8E}".format)),
     "day first": lambda: text(rows(day="%d/%m/%Y")),
@@ -172,17 +175,31 @@ def test_standard_input_may_be_compressed(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"),
+    ("encoding", "words"),
     [
-        ("utf-8", "Zürich"),
-        ("cp1252", "Zürich"),
-        ("cp1251", "Нижний Новгород"),
-        ("cp932", "東京都です"),
+        ("cp1251", ["Город", "Нижний Новгород", "Москва"]),
+        ("cp932", ["都道府県", "東京都", "さいたま"]),
+        ("gb18030", ["城市", "北京市", "上海市"]),
+        ("cp1252", ["Größe", "small", "large"]),
     ],
 )
-def test_the_first_accent_may_come_late(read, encoding, word):
-    content = "city,n\n" + "Oslo,1\n" * 40_000 + f"{word},2\n" * 3
-    assert read(content.encode(encoding)).frame["city"].iloc[-1] == word
+def test_reads_windows_code_pages(read, encoding, words):
+    content = "{},n\n".format(*words) + "{1},1\n{2},2\n".format(*words) * 20
+    assert read(content.encode(encoding)).frame[words[0]].tolist() == words[1:] * 20
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(read, encoding):
+    content = "city,n\n" + "London,1\n" * 40_000 + "Zürich,2\n"
+    assert read(content.encode(encoding)).frame["city"].iloc[-1] == "Zürich"
+
+
+def test_past_the_examined_part_text_is_utf8_or_refused(read, monkeypatch):
+    monkeypatch.setattr(source, "_EXAMINED", 1000)
+    content = "city,n\n" + "London,1\n" * 200 + "Zürich,2\n"
+    assert read(content).frame["city"].iloc[-1] == "Zürich"
+    with pytest.raises(TableError, match="--encoding"):
+        read(content.encode("cp1252"))
 
 
 @pytest.mark.parametrize(
@@ -242,7 +259,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
         ("a,b\n" + "1,5,2,5\n" * 3, {}, "line 2 has 4 fields, not 2"),
         (gzip.compress(text().encode(), mtime=0)[:-30], {}, "damaged or cut short"),
         (zipped("a", ["one.csv", "two.csv"]), {}, "'one.csv', 'two.csv'"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "not delimited text"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "must be a workbook or Parquet"),
         (text().encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (text(), {"encoding": "klingon"}, "'klingon' is unknown"),
         (text(), {"delimiter": ";;"}, "one character"),
@@ -318,6 +335,9 @@ def test_a_stray_word_among_numbers_is_missing_and_reported(read, stray):
         ["2", "4", "more"] * 9,
         ["0"] * 99 + ["A", "A"],
         ["2020_01"] * 9,
+        ["5 kg", "300 g"] * 9,
+        ["12A", "14A"] * 9,
+        ["1st", "2nd", "3rd"] * 9,
         ["a"] * 30 + ["A"],
         ["None"],
     ],
@@ -420,17 +440,34 @@ def test_what_the_first_chunk_shows_holds_for_the_rest(file):
     assert sum(len(chunk.lines) + len(chunk.left_out) for chunk in chunks) == 12_002
 
 
-def test_chunks_take_no_more_memory_for_a_longer_file(file):
+@pytest.mark.parametrize("line", ["1.5," + "word" * 10, "1 " + "7:0.123456789 #" * 3])
+def test_chunks_take_no_more_memory_for_a_longer_file(file, monkeypatch, line):
     def peak(count):
-        path = file("a,b\n" + ("1.5," + "word" * 10 + "\n") * count)
+        path = file(f"{line}\n" * count)
         tracemalloc.start()
-        for _ in read_chunks(path, {"a": "number", "b": "text"}, chunk_cells=1000):
+        for _ in read_chunks(path, None, chunk_cells=10_000):
             pass
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
-    assert peak(40_000) < 1.2 * peak(15_000)
+    monkeypatch.setattr(source, "_EXAMINED", 1000)
+    peak(1)  # Libraries load now.
+    assert peak(45_000) < 1.2 * peak(15_000)
+
+
+def test_rows_that_span_lines_keep_their_numbers_all_through_a_file(read):
+    notes = ["two\nlines" if k % 7 == 0 else "one" for k in range(1000)]
+    table = read(text([["n", "note"], *enumerate(notes)]))
+    assert table.frame["note"].tolist() == notes
+    assert table.lines.tolist() == [2 + k + (k + 6) // 7 for k in range(1000)]
+
+
+def test_a_long_column_keeps_every_number_and_blank(read):
+    values = np.arange(30_000) / 8
+    values[[0, 5000, 5001, -1]] = np.nan
+    table = column(read, ["" if np.isnan(value) else value for value in values])
+    np.testing.assert_array_equal(table.frame["x"], values)
 
 
 def test_the_options_load_no_heavy_library():

@@ -1,8 +1,9 @@
 """Read the rows that a saved model is to predict, in the form in which it was trained."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import counted, tell
 from widemargin.kernels import Precomputed
 from widemargin.libsvm.data import LibsvmData
+from widemargin.tables.formats import LeftOut
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import Kind, ReadOptions
-
-if TYPE_CHECKING:
-    from widemargin.tables.formats import LeftOut
-    from widemargin.tables.table import Table
+from widemargin.tables.reading import read_chunks
+from widemargin.tables.source import Source, opened
+from widemargin.tables.table import Table
 
 LARGEST_INDEX = 2**25  # Scaling and training keep a few numbers for every column.
 _MOST_NOTES = 10
@@ -31,7 +32,7 @@ class Chunk:
     """The line of each row of `X`."""
     truth: Array | None = None
     """Words for classes, or else numbers. Where there is no value, None or NaN."""
-    left_out: Sequence["LeftOut"] = ()
+    left_out: Sequence[LeftOut] = ()
 
 
 @dataclass(frozen=True)
@@ -42,33 +43,38 @@ class Input:
     first_index: int | None
 
     def chunks(self, predictor: Predictor, with_truth: bool) -> Iterator[Chunk]:
-        from widemargin.tables.reading import read_chunks, read_table
-
-        options, names = self.options, predictor.names
+        options = self.options
         if options.missing is None and predictor.summary:
             options = replace(options, missing=predictor.summary.missing)
-        target = self.target
-        if names is None:
-            parts = iter([read_table(self.path, options)])
-        else:
+        with opened(self.path, options) as source:
+            if source.format == "libsvm":
+                yield from self._of_libsvm(source, predictor)
+            else:
+                yield from self._of_table(source, options, predictor, with_truth)
+
+    def _of_table(
+        self, source: Source, options: ReadOptions, predictor: Predictor, with_truth: bool
+    ) -> Iterator[Chunk]:
+        target, names, kinds = self.target, predictor.names, None
+        trained_on: list[str] = []
+        if names is not None:
             trained_on, target = self._trained_on(predictor, names)
             kinds = _kinds(predictor, names)
             if with_truth and target is not None:
                 kinds[target] = "number" if predictor.task == "regression" else "text"
-            columns = predictor.preparation.columns if predictor.preparation else []
-            levels = {column.name: column.levels for column in columns}
-            parts = read_chunks(
-                self.path, kinds, options, trained_on=trained_on, target=target, levels=levels,
-                decimal_commas=bool(predictor.summary and predictor.summary.decimal_commas),
-            )  # fmt: skip
+        columns = predictor.preparation.columns if predictor.preparation else []
+        tables: Any = read_chunks(
+            source, kinds, options, trained_on=trained_on, target=target,
+            levels={column.name: column.levels for column in columns},
+            decimal_commas=bool(predictor.summary and predictor.summary.decimal_commas),
+        )  # fmt: skip
         warned: set[str] = set()
-        for part in parts:
-            if isinstance(part, LibsvmData):
-                yield self._from_libsvm(part, predictor)
-            else:
-                for note in [*part.account, *_new_categories(part, predictor, warned)]:
-                    tell(note)
-                yield _from_table(part, predictor, target, with_truth)
+        for table in tables:
+            for note in [*table.account, *_new_categories(table, predictor, warned)]:
+                tell(note)
+            if names is None:
+                target = _target_by_position(table, predictor.n_features, target)
+            yield _from_table(table, predictor, target, with_truth)
 
     def _trained_on(self, predictor: Predictor, names: list[str]) -> tuple[list[str], str | None]:
         """Give the training table's columns, and the name of the column of true values."""
@@ -80,36 +86,41 @@ class Input:
             return columns, find(self.target, columns, "The training table")
         return columns, self.target or learnt
 
-    def _from_libsvm(self, data: LibsvmData, predictor: Predictor) -> Chunk:
+    def _of_libsvm(self, source: Source, predictor: Predictor) -> Iterator[Chunk]:
         if predictor.names is not None:
             raise ValueError(
-                f"{data.name} is LIBSVM text, but the model finds its columns by name: "
+                f"{source.name} is LIBSVM text, but the model finds its columns by name: "
                 f"{listed(predictor.names)}."
             )
-        rows, width = checked_width(data), predictor.n_features
-        if isinstance(predictor.model.kernel, Precomputed):
-            first = 1  # Index 0 holds a serial number.
-        else:
-            first = self._first_index(data, predictor)
-            if first and self.first_index is None and 0 in rows.indices:
+        parts: Any = partial(read_chunks, source, None)
+        first, width = self._first_index(parts(), predictor), predictor.n_features
+        for data in parts():
+            rows = data.rows_from(first, width)[:, : None if predictor.takes_wider_rows else width]
+            numbers = predictor.task == "regression"
+            truth = data.labels if numbers else np.array(spelt(data.labels), object)
+            yield Chunk(rows, data.lines, truth)
+
+    def _first_index(self, parts: Iterable[LibsvmData], predictor: Predictor) -> int:
+        """Go through the whole file, since any one row may be all that shows its base."""
+        low = high = False
+        learnt = predictor.model.first_index
+        precomputed = isinstance(predictor.model.kernel, Precomputed)
+        for data in parts:
+            rows = checked_width(data)
+            low, high = low or 0 in rows.indices, high or rows.shape[1] > predictor.n_features
+            if low and learnt and self.first_index is None and not precomputed:
                 raise data.fault(
-                    rows.indptr.searchsorted(rows.indices.argmin(), "right") - 1,
+                    _row_of(rows, rows.indices.argmin()),
                     "this has index 0, which the training file did not. If an index means the same "
                     "in both files, give --first-index 1. If each is one lower here, give "
                     "--first-index 0",
                 )
-        rows = data.rows_from(first, width)[:, : None if predictor.takes_wider_rows else width]
-        numbers = predictor.task == "regression"
-        return Chunk(
-            rows, data.lines, data.labels if numbers else np.array(spelt(data.labels), object)
-        )
-
-    def _first_index(self, data: LibsvmData, predictor: Predictor) -> int:
-        for first in (self.first_index, predictor.model.first_index):
+        if precomputed:
+            return 1  # Index 0 holds a serial number.
+        for first in (self.first_index, learnt):
             if first is not None:
                 return first
         # The model was trained on a matrix, so only the file itself can tell.
-        low, high = 0 in data.rows.indices, data.rows.shape[1] > predictor.n_features
         if not (low or high):
             raise ValueError(
                 f"{data.name} uses neither index 0 nor index {predictor.n_features}, so its "
@@ -120,13 +131,16 @@ class Input:
 
 def checked_width(data: LibsvmData) -> Data:
     if data.rows.shape[1] > LARGEST_INDEX + 1:
-        row = data.rows.indptr.searchsorted(data.rows.indices.argmax(), "right") - 1
         complaint = f"the index {data.rows.shape[1] - 1} is above the limit of {LARGEST_INDEX}"
-        raise data.fault(row, complaint)
+        raise data.fault(_row_of(data.rows, data.rows.indices.argmax()), complaint)
     return data.rows
 
 
-def left_out_notes(rows: Sequence["LeftOut"], what: str) -> list[str]:
+def _row_of(rows: Data, entry: int) -> int:
+    return rows.indptr.searchsorted(entry, "right") - 1
+
+
+def left_out_notes(rows: Sequence[LeftOut], what: str) -> list[str]:
     """Say which lines were not used, with a sentence for each reason."""
     lines: dict[str, list[int]] = {}
     for line, reason in rows:
@@ -140,7 +154,7 @@ def left_out_notes(rows: Sequence["LeftOut"], what: str) -> list[str]:
     return notes
 
 
-def _new_categories(table: "Table", predictor: Predictor, warned: set[str]) -> Iterator[str]:
+def _new_categories(table: Table, predictor: Predictor, warned: set[str]) -> Iterator[str]:
     """Name them once for each column, since they are often only spelt another way."""
     for column in used(predictor.preparation.columns) if predictor.preparation else ():
         complete = 0 < column.distinct == len(column.levels)
@@ -160,12 +174,10 @@ def _kinds(predictor: Predictor, names: list[str]) -> dict[str, Kind]:
     return {c.name: "text" if c.kind == "category" else c.kind for c in columns}
 
 
-def _from_table(
-    table: "Table", predictor: Predictor, target: str | None, with_truth: bool
-) -> Chunk:
+def _from_table(table: Table, predictor: Predictor, target: str | None, with_truth: bool) -> Chunk:
     X = table.frame
     if predictor.names is None:
-        X, target = _by_position(table, predictor.n_features, target)
+        X = X.drop(columns=[target] if target else [])
     elif predictor.preparation is None:
         X = X[predictor.names]
     if predictor.preparation is None:
@@ -177,27 +189,27 @@ def _from_table(
                 raise ValueError(f"The model predicts numbers, but {target!r} holds none.")
             truth = table.frame[target].to_numpy()
         else:
-            truth = table.labels(target)
+            classes = () if predictor.classes is None else predictor.classes.tolist()
+            truth = table.labels(target, list(map(str, classes)))
     return Chunk(X if predictor.names else X.to_numpy(), table.lines, truth, table.left_out)
 
 
-def _by_position(table: "Table", width: int, target: str | None) -> tuple[Any, str | None]:
+def _target_by_position(table: Table, width: int, target: str | None) -> str | None:
     """Match a model whose columns have no names. One column too many is the target."""
     if target is not None:
         target = table.find(target)
     elif len(table.names) == width + 1:
         target = table.names[-1]
         tell(f"Taking the last column, {target!r}, as the target. --target chooses another.")
-    X = table.frame.drop(columns=[target] if target else [])
-    if X.shape[1] != width:
+    if (count := len(table.names) - bool(target)) != width:
         raise ValueError(
             f"The model takes {counted(width, 'column')} by position, "
-            f"but {table.source} has {X.shape[1]}."
+            f"but {table.source} has {count}."
         )
-    return X, target
+    return target
 
 
-def _require_numbers(table: "Table", names: list[str]) -> None:
+def _require_numbers(table: Table, names: list[str]) -> None:
     for name in names:
         if table.kinds[name] != "number":
             raise ValueError(f"This model takes only numbers, but {name!r} holds other values.")

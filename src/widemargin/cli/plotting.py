@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from matplotlib.figure import Figure
 
 from widemargin.cli.inputs import Input
@@ -39,7 +40,8 @@ def _rows(predictor: Predictor, data: Input) -> tuple[Any, Any]:
         X = pd.concat([chunk.X for chunk in chunks], ignore_index=True)
         X = X[[name for name in predictor.names if name in X]]
     else:
-        X = chunks[0].X[:, : predictor.n_features]
+        parts = [chunk.X[:, : predictor.n_features] for chunk in chunks]
+        X = sp.vstack(parts, "csr") if sp.issparse(parts[0]) else np.concatenate(parts)
     truths = [chunk.truth for chunk in chunks if chunk.truth is not None]
     if not truths:
         return X, None

@@ -56,8 +56,8 @@ def number(cell: str, mark: str) -> float:
     """Read a tidy cell such as 1,234.5, $12, 5% or TRUE with this decimal mark. NaN if it fails."""
     if not cell.isascii():
         cell = "".join(map(_narrow, cell))
-    if cell.startswith("(") and cell.endswith(")"):  # An accountant's negative number.
-        cell = f"-{cell[1:-1]}"
+    if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):
+        cell = "-" + cell[:-1].removeprefix("(")  # An accountant's negative number.
     amount = _AMOUNT.fullmatch(cell) if len(cell) < 400 else None
     if not amount or not _DIGITS[mark].fullmatch(amount[2]):
         return _TRUTH.get(cell.lower(), math.nan)

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any
 
 import msgspec
@@ -21,20 +21,34 @@ from widemargin.tables.options import Kind, ReadOptions, TableError
 
 _ODD_SHARE = 0.05  # With more words than this among its numbers, a column is text.
 _SLIP_RATIO = 10
+_PIECE, _SAMPLE = 1 << 15, 60  # characters, cells
 _SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # Spreadsheets count days from here.
+_JSON = msgspec.json.Decoder(list[float])
+# 12A may be a code, so a unit that starts with a capital needs a space before it.
+_MEASURE = re.compile(r"[+-]?\d[\d.,]*+((?: [^\W\d_]| ?[a-zµμ°])[^\s\d]{0,9})")
 _THREE_DIGITS = re.compile(r"[.,]\d{3}")
 
 
-def words_of(cells: Cells) -> list[str]:
+def words_of(cells: Cells) -> Iterator[str]:
     if isinstance(cells, str):
-        return cells.split("\0")[:-1]
-    return [cell.spelt(value) for value in cells.tolist()]
+        return chain.from_iterable(piece.split("\0") for piece in _pieces(cells))
+    return map(cell.spelt, cells.tolist())
+
+
+def _pieces(cells: str) -> Iterator[str]:
+    """Cut a column between cells, so that what is made of each piece stays in the cache."""
+    start = 0
+    while start < len(cells):
+        end = cells.index("\0", min(start + _PIECE, len(cells) - 1))
+        yield cells[start:end]
+        start = end + 1
 
 
 def distinct(cells: Cells) -> tuple[np.ndarray, list[str]]:
     """List the different cells, tidied, and say which of them each row has."""
-    codes, words = pd.factorize(np.array(words_of(cells), dtype=object))
-    return codes, [cell.tidy(word) for word in words]
+    places: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, words_of(cells)), np.intp)
+    return codes, [cell.tidy(word) for word in places]
 
 
 def respellings(
@@ -45,8 +59,8 @@ def respellings(
     Where two spellings are both established, as AA and Aa may be, a third is no slip either.
     """
     counts: Counter[str] = Counter()
-    for word, count in zip(words, np.bincount(codes, minlength=len(words)).tolist(), strict=True):
-        counts[word] += count
+    for word, rows in zip(words, np.bincount(codes, minlength=len(words)).tolist(), strict=True):
+        counts[word] += rows
     if levels is None and max(counts.values(), default=0) < _SLIP_RATIO:
         return {}
     spellings: dict[str, list[str]] = {}
@@ -59,12 +73,6 @@ def respellings(
         if len(meant) == 1:
             slips |= {word: meant[0] for word in alike if word != meant[0]}
     return slips
-
-
-def missing_words(options: ReadOptions) -> frozenset[str]:
-    if options.missing is None:
-        return cell.MISSING
-    return frozenset({"", *map(cell.tidy, options.missing.split(","))})
 
 
 @dataclass
@@ -81,8 +89,11 @@ class Typist:
     day_first: bool | None = None
 
     def __post_init__(self) -> None:
-        self.missing = missing_words(self.options)
+        self.missing = cell.MISSING
+        if self.options.missing is not None:
+            self.missing = frozenset({"", *map(cell.tidy, self.options.missing.split(","))})
         self.blank = self.missing | cell.MISSING | cell.NO_NUMBER
+        self._nans = {pad + word: "nan" for word in self.blank for pad in ("", " ")}
         self.proven: set[str] = set()
         if self.options.dates:
             self.day_first = self.options.dates == "day-first"
@@ -91,6 +102,9 @@ class Typist:
         self, columns: Mapping[str, Cells], lines: np.ndarray, forced: Mapping[str, Kind]
     ) -> tuple[pd.DataFrame, dict[str, Kind], list[str]]:
         """Return the values, each column's kind, and what a user should know about them."""
+        units = {n: self._unit(c) for n, c in columns.items() if forced.get(n) != "text"}
+        as_typed = columns
+        columns = {name: _without(units.get(name), cells) for name, cells in columns.items()}
         kinds = {name: forced.get(name) or self._likely(cells) for name, cells in columns.items()}
         numeric = {n: c for n, c in columns.items() if kinds[n] == "number" and isinstance(c, str)}
         marks = self._marks(numeric, lines)
@@ -103,7 +117,7 @@ class Typist:
             elif kinds[name] == "date":
                 values[name], odd = self._each(cells, self._dates)
             if kinds[name] != "text":
-                words = words_of(cells) if len(odd) else []
+                words = list(words_of(cells)) if len(odd) else []
                 strays = [cell.tidy(words[row]) for row in odd]
                 good = values[name][~pd.isna(values[name])]
                 if strays and name not in forced and _outweigh(strays, good):
@@ -111,8 +125,10 @@ class Typist:
                 else:
                     notes += self._blanked(name, kinds[name], strays, lines[odd], len(good))
             if kinds[name] == "text":
-                values[name], slips = self._text(cells, self.levels.get(name))
+                values[name], slips = self._text(as_typed[name], self.levels.get(name))
                 notes += [f"In {name!r}, took {a!r} for {b!r}." for a, b in [*slips.items()][:3]]
+            elif unit := units.get(name):
+                notes.append(f"In {name!r}, took {unit!r} for the unit of the numbers.")
         return pd.DataFrame(values, index=pd.RangeIndex(len(lines)), copy=False), kinds, notes
 
     def _blanked(
@@ -130,20 +146,28 @@ class Typist:
     def _likely(self, cells: Cells) -> Kind:
         if not isinstance(cells, str):
             return "number"
-        words = words_of(cells) if len(cells) < 1 << 16 else _spread_sample(cells)
-        filled = [w for w in map(cell.tidy, words[:: len(words) // 60 + 1]) if w not in self.blank]
-        filled = filled or list(
-            islice((w for w in map(cell.tidy, words_of(cells)) if w not in self.blank), 60)
-        )
+        filled = self._filled(_spread_sample(cells)) or self._filled(words_of(cells))
         if not filled:
             return "number" if set(map(cell.tidy, words_of(cells))) <= self.missing else "text"
         if 2 * sum(map(cell.is_number, filled)) >= len(filled):
             return "number"
         return "date" if 2 * sum(map(cell.is_date, filled)) >= len(filled) else "text"
 
+    def _unit(self, cells: Cells) -> str | None:
+        """Find the one unit that follows all of a column's numbers, as in 39.1 mm."""
+        if not (isinstance(cells, str) and _MEASURE.search(cells, 0, 1000)):
+            return None
+        found = map(_MEASURE.fullmatch, self._filled(_spread_sample(cells)))
+        units = {measure and measure[1].strip() for measure in found}
+        return units.pop() if len(units) == 1 else None
+
+    def _filled(self, words: Iterable[str]) -> list[str]:
+        return list(islice((w for w in map(cell.tidy, words) if w not in self.blank), _SAMPLE))
+
     def _text(self, cells: Cells, levels: Collection[str] | None) -> tuple[Any, dict[str, str]]:
         codes, words = distinct(cells)
-        words = ["" if word in self.missing else word for word in words]
+        missing = self.missing.difference(levels or ())
+        words = ["" if word in missing else word for word in words]
         slips = respellings(codes, words, levels)
         values = np.array([slips.get(word, word) or np.nan for word in words], dtype=object)
         places, categories = pd.factorize(values)
@@ -206,16 +230,18 @@ class Typist:
             return cells.astype(np.float64)
         if "_" in cells or {".": ",", ",": "."}[mark] in cells:
             return None
-        cells = cells.replace(",", ".")
-        if cells.strip("\0 \t\n"):
-            with suppress(msgspec.DecodeError):  # As exact as `float`, and three times as fast.
-                listing = "[" + cells[:-1].replace("\0", ",") + "]"
-                return np.array(msgspec.json.decode(listing, type=list[float]))
-        words = words_of(cells)
-        blanks = {pad + word: "nan" for word in self.blank for pad in ("", " ")}
-        with suppress(ValueError):
-            return np.array(list(map(blanks.get, words, words)), dtype=np.float64)
-        return None
+        try:
+            return np.concatenate([np.zeros(0), *map(self._floats, _pieces(cells))])
+        except ValueError:
+            return None
+
+    def _floats(self, piece: str) -> np.ndarray:
+        piece = piece.replace(",", ".")
+        with suppress(msgspec.DecodeError):  # As exact as `float`, and three times as fast.
+            if numbers := _JSON.decode("[" + piece.replace("\0", ",") + "]"):
+                return np.fromiter(numbers, np.float64, len(numbers))
+        words = piece.split("\0")
+        return np.array(list(map(self._nans.get, words, words)), np.float64)
 
     def _number(self, word: str, mark: str) -> float:
         value = cell.number(word, mark)
@@ -236,15 +262,15 @@ class Typist:
         """Learn from a date such as 31/01/2024 how to read 01/02/2024."""
         unsettled = None
         for name, cells in columns.items() if self.day_first is None else ():
-            words = words_of(cells)
-            for word in dict.fromkeys(words):
-                if date := cell.YEAR_LAST.fullmatch(word.strip()):
+            codes, words = distinct(cells)
+            for code, word in enumerate(words):
+                if date := cell.YEAR_LAST.fullmatch(word):
                     first, second = int(date[1]), int(date[3])
                     if (first > 12) != (second > 12):
                         self.day_first = first > 12
                         return
                     if first != second and date[2] != ".":  # With dots, the day is first.
-                        unsettled = unsettled or (word, lines[words.index(word)], name)
+                        unsettled = unsettled or (word, lines[np.argmax(codes == code)], name)
         if unsettled:
             word, line, name = unsettled
             raise TableError(
@@ -269,9 +295,16 @@ class Typist:
         return word if cell.is_date(word) else ""
 
 
+def _without(unit: str | None, cells: Cells) -> Cells:
+    return re.sub(rf"(?<=\d)\s?{re.escape(unit)}\s*\0", "\0", str(cells)) if unit else cells
+
+
 def _spread_sample(cells: str) -> list[str]:
-    """Take cells from all through a long column without splitting the whole of it."""
-    starts = (cells.rfind("\0", 0, at) + 1 for at in range(0, len(cells), len(cells) // 59))
+    """Take cells from all through a column, without splitting the whole of a long one."""
+    if len(cells) < 2 * _PIECE:
+        words = list(words_of(cells))
+        return words[:: len(words) // _SAMPLE + 1]
+    starts = (cells.rfind("\0", 0, at) + 1 for at in range(0, len(cells), len(cells) // _SAMPLE))
     return [cells[start : cells.index("\0", start)] for start in starts]
 
 

@@ -1,13 +1,14 @@
 """Turn each kind of file into the same thing: batches of columns, with a line for each row."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,10 @@ from widemargin.tables.source import Source
 # list. Numbers that were stored as numbers stay in an array.
 Cells = str | np.ndarray
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _BLOCK_LINES = 200, 100
 _BATCH_CELLS = 5000  # Small enough that a batch's rows stay in the processor's cache.
 _PARQUET_CELLS = 500_000
 _MOST_BLANK_ROWS = 100_000
-_LONGEST_LINE = 1 << 26
 _COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
@@ -77,21 +77,14 @@ def contents(source: Source, options: ReadOptions, expected: Collection[str] = (
 
 
 def _lines(source: Source) -> Iterator[str]:
-    def blocks() -> Iterator[list[str]]:
-        with source.text() as text:
-            while block := text.read(1 << 16):
-                if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
-                    raise TableError(f"{source.name} has a line of over {len(rest):,} characters.")
-                yield io.StringIO((block + rest).replace("\0", "")).readlines()
-
-    return chain.from_iterable(blocks())
+    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in source.blocks())
 
 
 def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
     if options.delimiter is None:
         hint = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None  # Excel's convention.
         if hint:
-            head[0] = "\n"
+            head[0] = ""
         return hint[1] if hint else None
     delimiter = {"tab": "\t", r"\t": "\t", "space": " "}.get(options.delimiter, options.delimiter)
     if len(delimiter) != 1 or delimiter in '"\r\n':
@@ -99,34 +92,47 @@ def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
     return delimiter
 
 
-def _split(lines: Iterable[str], delimiter: str, number: int) -> Iterator[Row]:
-    record: list[str] = []
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+def _split(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]:
+    """Split a block of lines in one call wherever each of them is a row."""
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rest = (line.replace("\t", " ").strip() for line in lines) if delimiter == " " else iter(lines)
 
-    def noted() -> Iterator[str]:
-        for line in lines:
-            record.append(line)
+    def blocks(number: int) -> Iterator[Iterable[Row]]:
+        while block := list(islice(rest, _BLOCK_LINES)):
+            rows = []
+            with suppress(csv.Error):
+                rows = list(reader(block))
+            if len(rows) == len(block):
+                yield enumerate(rows, number)
+            else:
+                yield ((number + at, fields) for at, fields in _records(block, rest, reader))
+            number += len(block)
+
+    return chain.from_iterable(blocks(first))
+
+
+def _records(block: list[str], rest: Iterator[str], reader: Any) -> Iterator[Row]:
+    """Split rows that may span lines. The block grows from the `rest` until its last row ends."""
+
+    def lines(start: int) -> Iterator[str]:
+        yield from block[start:]
+        for line in rest:
+            block.append(line)
             yield line
 
-    reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
+    at = 0
+    while at < len(block):
+        record = reader(f"{line}\n" for line in lines(at))
         try:
-            for fields in reader:
-                yield number, fields
-                number += len(record)
-                record.clear()
-            return
+            yield at, next(record)
         except csv.Error:
             # A stray quote has swallowed the lines after it. Alone, it spoils only its own.
-            for line in record:
+            for own in range(at, at + record.line_num):
                 try:
-                    fields = next(csv.reader([line], reader.dialect, strict=False))
+                    yield own, next(reader([block[own]], strict=False))
                 except csv.Error:  # A field is longer than the csv module allows.
-                    fields = line.split(delimiter)
-                yield number, fields
-                number += 1
-            record.clear()
+                    yield own, block[own].split(record.dialect.delimiter)
+        at += record.line_num
 
 
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -137,9 +143,9 @@ def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
     """Drop empty rows, but not ",,," between others: that is how a row of blanks is written."""
     blanks: list[Row] = []
     for row in rows:
-        if any(map(str.strip, row[1])):
+        if (fields := row[1]) and (fields[0].strip() or "".join(fields).strip()):
             if blanks:
-                yield from (blank for blank in blanks if len(blank[1]) == len(row[1]))
+                yield from (blank for blank in blanks if len(blank[1]) == len(fields))
                 blanks.clear()
             yield row
         elif len(blanks) < _MOST_BLANK_ROWS:  # A spreadsheet may export a million below its table.

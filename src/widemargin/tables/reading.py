@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.tables.columns import Typist, missing_words, words_of
+from widemargin.tables.columns import Typist, words_of
 from widemargin.tables.formats import Batch, Cells, Contents, contents
 from widemargin.tables.names import listed, match, suggestion, unique_names
 from widemargin.tables.options import Kind, ReadOptions, TableError
@@ -18,43 +18,31 @@ if TYPE_CHECKING:
     from widemargin.libsvm.data import LibsvmData
 
 CHUNK_CELLS = 1_000_000
+_LIBSVM_CELL = 8  # characters
 
 
 def read_table(location: Location, options: ReadOptions | None = None) -> Table | LibsvmData:
     """Read a file, or standard input for "-", and find each column's kind."""
-    options = options or ReadOptions()
-    with opened(location, options) as source:
-        if source.format == "libsvm":
-            return _sparse(source)
-        found = contents(source, options)
-        whole = _joined(list(found.batches), found.width)
-    _check_rows(whole, found, source.name)
-    header = found.header or [""] * found.width
-    # A margin, or a delimiter at the end of each line, makes a column with no name and no values.
-    used = [at for at, cells in enumerate(whole.columns) if header[at] or not _empty(cells)]
-    if not found.header:
-        used = list(range(used[-1] + 1))
-    names = unique_names(header)
-    declared = {names[at]: kind for at, kind in found.declared.items()}
-    typist = Typist(source.name, options, found.delimiter)
-    return _table(whole, {names[at]: at for at in used}, declared, typist, found.account)
+    (whole,) = read_chunks(location, None, options, chunk_cells=None)
+    return whole
 
 
 def read_chunks(
     location: Location,
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, Kind] | None,
     options: ReadOptions | None = None,
     *,
     trained_on: Sequence[str] = (),
     target: str | None = None,
     levels: Mapping[str, Collection[str]] | None = None,
     decimal_commas: bool = False,
-    chunk_cells: int = CHUNK_CELLS,
+    chunk_cells: int | None = CHUNK_CELLS,
 ) -> Iterator[Table | LibsvmData]:
     """Read the columns in `kinds`, as those kinds and under those names, a chunk at a time.
 
-    Other columns are ignored, and a missing one is an error. A chunk's `frame` has no rows where
-    all of them were left out, and its `account` holds only what no earlier chunk said.
+    Other columns are ignored, and a missing one is an error. With None for `kinds`, the first chunk
+    settles the columns and their kinds. A chunk's `frame` has no rows where all of them were left
+    out, and its `account` holds only what no earlier chunk said.
 
     A file without a header is matched by position with `trained_on`, the names of all the columns
     of the training table. It may lack the `target`, unless that is in `kinds`. With a text column's
@@ -64,48 +52,61 @@ def read_chunks(
     options = options or ReadOptions()
     with opened(location, options) as source:
         if source.format == "libsvm":
-            yield _sparse(source)
+            yield from _sparse(source, chunk_cells)
             return
-        found = contents(source, options, expected=list(kinds))
+        found = contents(source, options, expected=list(kinds or ()))
         # A row must read the same whatever rows are beside it, so only known levels mend a slip.
-        known = {name: (levels or {}).get(name, ()) for name in kinds}
+        known = {name: (levels or {}).get(name, ()) for name in kinds or ()}
         typist = Typist(source.name, options, found.delimiter, known, decimal_commas)
-        places: dict[str, int] = {}
+        names = unique_names(found.header or [""] * found.width)
+        forced = kinds or {names[at]: kind for at, kind in found.declared.items()}
         said: set[str] = set()
         for chunk in _chunks(found, chunk_cells):
             if not said:
-                _check_rows(chunk, found, source.name)
-                if found.header:
-                    names = unique_names(found.header)
-                else:
+                _check_rows(chunk, source.name)
+                if not found.header and trained_on:
                     names = _names_by_position(chunk, trained_on, target, options, source.name)
-                places = _places(list(kinds), names, source.name, bool(found.header))
-            table = _table(chunk, places, kinds, typist, found.account)
-            table.account[:] = [note for note in table.account if note not in said]
-            said.update(table.account[:10] if len(said) < 100 else ())
-            yield table
+                if kinds is None:
+                    places = {names[at]: at for at in _used(chunk, found.header)}
+                else:
+                    places = _places(list(kinds), names, source.name, bool(found.header))
+            cells = {name: chunk.columns[at] for name, at in places.items()}
+            frame, forced, notes = typist.typed(cells, chunk.lines, forced)
+            account = [note for note in found.account + notes if note not in said]
+            said.update(account[:10] if len(said) < 100 else ())
+            yield Table(
+                source.name, frame, forced, chunk.lines, chunk.left_out, account, cells,
+                typist.missing, "," in typist.marks.values(),
+            )  # fmt: skip
 
 
-def _sparse(source: Source) -> LibsvmData:
-    from widemargin.libsvm.data import read_libsvm  # It loads Numba, which no table needs.
+def _sparse(source: Source, chunk_cells: int | None) -> Iterator[LibsvmData]:
+    from widemargin.libsvm.data import read_rows  # It loads Numba, which no table needs.
 
-    with source.text() as text:
-        return read_libsvm(text.read().encode(), source.name)
+    line, empty = 1, True
+    for block in source.blocks(_LIBSVM_CELL * chunk_cells if chunk_cells else -1):
+        if len((data := read_rows(block.encode(), source.name, 1, line)).labels):
+            empty = False
+            yield data
+        line += block.count("\n")
+    if empty:
+        raise TableError(f"{source.name} has no rows of data.")
 
 
-def _chunks(found: Contents, chunk_cells: int) -> Iterator[Batch]:
+def _chunks(found: Contents, chunk_cells: int | None) -> Iterator[Batch]:
     held: list[Batch] = []
     rows = 0
     for batch in found.batches:
-        if rows * found.width >= chunk_cells:
+        if chunk_cells and rows * found.width >= chunk_cells:
             yield _joined(held, found.width)
-            held, rows = [], 0
+            rows = 0
         held.append(batch)
         rows += len(batch.lines) + len(batch.left_out)
     yield _joined(held, found.width)
 
 
 def _joined(batches: list[Batch], width: int) -> Batch:
+    """Make one batch of them, and empty the list to free their memory."""
     if not batches:
         return Batch(np.zeros(0, dtype=np.int64), [""] * width, [])
     columns: list[Cells] = [
@@ -113,14 +114,22 @@ def _joined(batches: list[Batch], width: int) -> Batch:
         for parts in zip(*(batch.columns for batch in batches), strict=True)
     ]
     left_out = sorted(row for batch in batches for row in batch.left_out)
-    return Batch(np.concatenate([batch.lines for batch in batches]), columns, left_out)
+    lines = np.concatenate([batch.lines for batch in batches])
+    batches.clear()
+    return Batch(lines, columns, left_out)
+
+
+def _used(chunk: Batch, header: list[str] | None) -> Sequence[int]:
+    """A margin, or a delimiter at the end of each line, makes a column with no name or values."""
+    used = [at for at, c in enumerate(chunk.columns) if (header and header[at]) or not _empty(c)]
+    return used if header else range(used[-1] + 1)
 
 
 def _empty(cells: Cells) -> bool:
-    return not "".join(words_of(cells)).strip()
+    return not any(map(str.strip, words_of(cells)))
 
 
-def _check_rows(batch: Batch, found: Contents, source: str) -> None:
+def _check_rows(batch: Batch, source: str) -> None:
     if len(batch.lines):
         return
     if batch.left_out:
@@ -137,7 +146,7 @@ def _names_by_position(
 ) -> list[str]:
     width = len(chunk.columns)
     numbered = list(trained_on) == unique_names([""] * len(trained_on))
-    if not trained_on or not (numbered or options.header is False):
+    if not (numbered or options.header is False):
         return unique_names([""] * width)
     if width == len(trained_on) - 1 and target in trained_on:
         return [name for name in trained_on if name != target]
@@ -159,19 +168,3 @@ def _places(wanted: list[str], names: list[str], source: str, has_header: bool) 
         raise TableError(f"{source} lacks the {noun} {listed(absent)}.{advice}")
     place = {name: at for at, name in enumerate(names)}
     return {name: place[pairs[name]] for name in wanted}
-
-
-def _table(
-    batch: Batch,
-    places: Mapping[str, int],
-    forced: Mapping[str, Kind],
-    typist: Typist,
-    account: list[str],
-) -> Table:
-    cells = {name: batch.columns[at] for name, at in places.items()}
-    frame, kinds, notes = typist.typed(cells, batch.lines, forced)
-    missing, commas = missing_words(typist.options), "," in typist.marks.values()
-    return Table(
-        typist.source, frame, kinds, batch.lines, batch.left_out, account + notes, cells, missing,
-        commas,
-    )  # fmt: skip

@@ -17,22 +17,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
+
 from widemargin.tables.names import listed
 from widemargin.tables.options import Format, ReadOptions, TableError
 
-Location = str | os.PathLike[str]
-
-_BLOCK = 1 << 16
+_BLOCK, _EXAMINED, _LONGEST_LINE = 1 << 16, 1 << 24, 1 << 26
 _UNPACKERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
-_BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
 # Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
 _ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "big5", "gb18030"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
     *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
 ]
 _ARFF = re.compile(r"\s*@relation\s", re.IGNORECASE)
@@ -48,13 +47,28 @@ class Source:
     format: Format
     encoding: str = ""
 
-    def text(self) -> IO[str]:
+    def blocks(self, size: int = _BLOCK) -> Iterator[str]:
+        """Give the text from its start, in whole lines, about `size` characters at a time."""
         self.stream.seek(0)
-        return io.TextIOWrapper(self.stream, self.encoding)
+        text = io.TextIOWrapper(self.stream, self.encoding)
+        try:
+            while block := text.read(size):
+                if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
+                    raise TableError(f"{self.name} has a line of over {len(rest):,} characters.")
+                yield (block + rest).replace("\0", "")
+        finally:
+            if not self.stream.closed:
+                text.detach()  # Or it would close the stream.
+
+
+Location = str | os.PathLike[str] | Source
 
 
 @contextmanager
 def opened(location: Location, options: ReadOptions) -> Iterator[Source]:
+    if isinstance(location, Source):  # Its owner closes it.
+        yield location
+        return
     name = "standard input" if location == "-" else os.fspath(location)
     try:
         with ExitStack() as stack:
@@ -64,11 +78,12 @@ def opened(location: Location, options: ReadOptions) -> Iterator[Source]:
         raise TableError(f"{name} is damaged or cut short ({error}).") from None
     except UnicodeError as error:
         raise TableError(
-            f"{name} could not be decoded ({error}). Name its encoding with --encoding."
+            f"{name} could not be decoded ({error}). If it is text, give its --encoding. If not, "
+            "it must be a workbook or Parquet, plain or packed with gzip, bzip2, xz or zip."
         ) from None
 
 
-def _seekable(location: Location, stack: ExitStack) -> IO[bytes]:
+def _seekable(location: str | os.PathLike[str], stack: ExitStack) -> IO[bytes]:
     stream: IO[bytes]
     if location == "-":
         stream = sys.stdin.buffer
@@ -79,9 +94,9 @@ def _seekable(location: Location, stack: ExitStack) -> IO[bytes]:
     return copy
 
 
-def _head(stream: IO[bytes]) -> bytes:
+def _head(stream: IO[bytes], size: int = _BLOCK) -> bytes:
     stream.seek(0)
-    head = stream.read(_BLOCK)
+    head = stream.read(size)
     stream.seek(0)
     return head
 
@@ -116,12 +131,9 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
         format = "parquet"
     if format in ("xlsx", "parquet"):
         return Source(name, stream, format)
-    encoding = options.encoding or _encoding(stream)
-    if encoding is None or head[257:262] == b"ustar":
-        raise TableError(
-            f"{name} is not delimited text, a workbook, ARFF, Parquet or LIBSVM text, either "
-            "plain or packed with gzip, bzip2, xz or zip. If it is text, give its --encoding."
-        )
+    encoding = options.encoding or _encoding(_head(stream, _EXAMINED + 1))
+    if head[257:262] == b"ustar":
+        raise TableError(f"{name} is a tar archive. Unpack it and name one file.")
     try:
         start = head.decode(encoding, errors="replace")
     except LookupError:
@@ -129,17 +141,10 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
     return Source(name, stream, format or _text_format(start), encoding)
 
 
-def _encoding(stream: IO[bytes]) -> str | None:
-    # ASCII says nothing about the encoding, so the sample is the first part that is something else.
-    blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
-    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
-    if sample is None:
-        return "ASCII"
-    if b"\0" not in sample:  # chardet expects prose, which has few numbers and few repeats.
-        sample = b" ".join(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(sample))))
-    import chardet  # Loading it takes longer than reading a small file.
-
-    return chardet.detect(sample, prefer_superset=True, include_encodings=_ENCODINGS)["encoding"]
+def _encoding(content: bytes) -> str:
+    name = chardet.detect(content, max_bytes=_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
+    # On what chardet left unread or took for binary, UTF-8 is either right or fails.
+    return name if name and name != "ascii" else "utf-8"
 
 
 def _text_format(start: str) -> Format:

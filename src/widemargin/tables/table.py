@@ -1,11 +1,13 @@
 """What reading a file gives."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from widemargin.tables.cells import MISSING
 from widemargin.tables.columns import distinct, respellings
 from widemargin.tables.formats import Cells, LeftOut
 from widemargin.tables.names import find
@@ -34,15 +36,22 @@ class Table:
         """Return the name of the column with this name or position from 1, or suggest one."""
         return find(column, self.names, self.source)
 
-    def labels(self, name: str) -> np.ndarray:
-        """Return a column as it was typed, less padding and rare slips, with None for no value."""
+    def labels(self, name: str, classes: Collection[str] | None = None) -> np.ndarray:
+        """Return a column as it was typed, less padding and rare slips, with None for no value.
+
+        One of a model's `classes` is never a slip or a blank, whatever the other rows hold.
+        """
         codes, words = distinct(self.cells[name])
+        known = set(classes or ())
         slips = respellings(codes, ["" if word in self.missing else word for word in words])
-        words = [slips.get(word, word) for word in words]
-        others = set(words) - self.missing
-        # Among codes such as EU and APAC, NA is one more code.
-        coded = all(word.isupper() for word in others) and any(
-            re.fullmatch("[A-Z]{2}", word) for word in others - {"NO", "OK"}
-        )
-        missing = self.missing - {"NA"} if coded else self.missing
+        words = [word if word in known else slips.get(word, word) for word in words]
+        if classes is None and self.missing is MISSING and _are_codes(set(words) - MISSING):
+            known = {"NA"}
+        missing = self.missing - known
         return np.array([None if word in missing else word for word in words], dtype=object)[codes]
+
+
+def _are_codes(words: set[str]) -> bool:
+    """Among codes such as EU and APAC, NA is one more."""
+    pairs = (re.fullmatch("[A-Z]{2}", word) for word in words - {"NO", "OK"})
+    return all(word.isupper() for word in words) and any(pairs)
