@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled
+from widemargin.runtime.jit import compiled, compiled_sums, subroutine
 
 CERTAINTY = 1e-7  # Pair probabilities keep this far from 0 and 1.
-_SYSTEM_ENTRIES = 2**22
 
 
 class Tally(NamedTuple):
@@ -43,27 +42,20 @@ def tally(values: Array, classes: int) -> Tally:
     return result
 
 
-def couple(first: Array, classes: int) -> Array:
+def couple(first: Array, classes: int, tol: float = 1e-14) -> Array:
     """Give rows of class probabilities from each pair's probability of its `first` class.
 
     This is the second method of Wu, Lin and Weng (2004): with r_ij the pair probabilities, minimise
-    Σ (r_ji p_i − r_ij p_j)² subject to Σ p = 1, which is one small linear system for each row.
+    p'Mp = Σ (r_ji p_i − r_ij p_j)² subject to Σ p = 1. At the optimum every entry of Mp equals
+    p'Mp, and `tol` is how far from it they may stop.
     """
-    first = np.clip(first, CERTAINTY, 1 - CERTAINTY)
+    first = np.clip(first, CERTAINTY, 1 - CERTAINTY, dtype=float)
     if classes == 2:
         return np.column_stack([first[0], 1 - first[0]])
-    (i, j), diagonal = np.triu_indices(classes, 1), np.arange(classes)
-    result, step = np.empty((first.shape[1], classes)), _SYSTEM_ENTRIES // classes**2 + 1
-    for begin in range(0, len(result), step):
-        part = first[:, begin : begin + step].T
-        r = np.zeros((len(part), classes, classes))
-        r[:, i, j], r[:, j, i] = part, 1 - part
-        # Adding 1 to every entry changes nothing where Σ p = 1, and makes the system regular.
-        system = 1 - r * r.transpose(0, 2, 1)
-        system[:, diagonal, diagonal] += np.square(r).sum(axis=1)
-        p = np.maximum(np.linalg.solve(system, np.ones((classes, 1)))[..., 0], 0)
-        result[begin : begin + step] = p / p.sum(axis=1, keepdims=True)
-    return result
+    result, system = np.full((first.shape[1], classes), 1 / classes), np.empty((classes, classes))
+    if classes > 2:
+        _couple_rows(np.ascontiguousarray(first.T), tol, system, np.empty(classes), result)
+    return np.maximum(result, 0, out=result)
 
 
 @compiled
@@ -80,3 +72,51 @@ def _count_votes(values: Array, votes: Array, support: Array, weakest: Array) ->
                 support[second, row] -= values[pair, row]
                 weakest[second, row] = min(weakest[second, row], -values[pair, row])
             pair += 1
+
+
+@compiled_sums
+def _couple_rows(first: Array, tol: float, system: Array, slopes: Array, result: Array) -> None:
+    """Move one class's probability at a time to its best value, from the start in `result`."""
+    classes = len(system)
+    for row in range(len(result)):
+        p = result[row]
+        _fill_system(first[row], system)
+        for i in range(classes):
+            slopes[i] = 0.0
+            for j in range(classes):
+                slopes[i] += system[i, j] * p[j]
+        for _ in range(max(100, classes)):
+            objective, settled = 0.0, True
+            for i in range(classes):
+                objective += p[i] * slopes[i]
+            for i in range(classes):
+                settled &= abs(slopes[i] - objective) < tol
+            if settled:
+                break
+            total = 1.0  # Dividing by Σ p can wait until the end of the pass.
+            for i in range(classes):
+                step = (objective / total - slopes[i]) / system[i, i]
+                objective += step * (2 * slopes[i] + step * system[i, i])
+                p[i] += step
+                total += step
+                for j in range(classes):
+                    slopes[j] += step * system[i, j]
+            for i in range(classes):
+                p[i] /= total
+                slopes[i] /= total
+
+
+@subroutine
+def _fill_system(first: Array, system: Array) -> None:
+    pair = 0
+    for i in range(len(system)):
+        system[i, i] = 0.0
+    for i in range(len(system)):
+        losses = 0.0
+        for j in range(i + 1, len(system)):
+            won, lost = first[pair], 1 - first[pair]
+            system[i, j] = system[j, i] = -won * lost
+            system[j, j] += won * won
+            losses += lost * lost
+            pair += 1
+        system[i, i] += losses

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from widemargin import load, save
-from widemargin.libsvm.data import expanded, format_rows, read_libsvm
+from widemargin.libsvm.data import expanded, read_libsvm
 from widemargin.libsvm.models import read_model
+from widemargin.libsvm.printer import exact_lines
 
 
 def agree(ours, theirs, flags, data):
@@ -45,7 +46,7 @@ def test_tied_votes_go_to_the_class_listed_first(ours, theirs):
     theirs("train -c 100 four m")
     rows = read_libsvm(Path("four.t").read_bytes(), "t").rows[:, 1:5]
     Path("narrow").write_bytes(
-        format_rows(np.zeros((rows.shape[0], 1)), expanded(rows, np.arange(1, 5)))
+        exact_lines(np.zeros((rows.shape[0], 1)), expanded(rows, np.arange(1, 5)))
     )
     agree(ours, theirs, "", "narrow")
     save(load("m"), "m.json")

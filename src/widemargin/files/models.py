@@ -78,7 +78,7 @@ def record_of(learner: Any) -> Any:
         members = [record_of(member) for member in learner.estimators_]
         if any(isinstance(member, WrapperRecord) for member in members):
             raise ValueError("A model file cannot hold one wrapper inside another.")
-        if getattr(learner, "_columns", None):
+        if learner._columns:
             raise ValueError("A model file cannot hold a wrapper around a precomputed kernel.")
         strategy: Any = "one-vs-one" if isinstance(learner, OneVsOne) else "one-vs-rest"
         return WrapperRecord(

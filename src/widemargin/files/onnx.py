@@ -4,13 +4,12 @@ The graph works in float64. The SVM operators of `ai.onnx.ml` work in float32, a
 our rule for tied votes, nor our coupling of probabilities, nor composed kernels.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from widemargin import __version__, extras
 from widemargin.arrays import Array, densified
+from widemargin.files.graph import LARGEST, Graph, Outputs, Tensor
 from widemargin.kernels import (
     RBF,
     Laplacian,
@@ -28,13 +27,11 @@ from widemargin.matrix.centring import centre_of
 from widemargin.model import Model, reordered_pairs
 from widemargin.multiclass import CERTAINTY
 
-_OPSET, _IR_VERSION = 13, 7
-_LARGEST = 2_000_000_000  # bytes: a protocol buffer holds under 2 GiB
 _COARSEST_STEP = 1e-3  # of a column's range, between one float32 and the next
 
 
 def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:
-    """Write the graph. `libsvm.scaling.with_target_scaling` folds in a scaling of the target."""
+    """Give the bytes of the file. Its input is rows before any `scaling`."""
     if not (isinstance(model.kernel, Precomputed) or is_built_in(model.kernel)):
         raise ValueError(
             f"The kernel {model.kernel!r} cannot be exported to ONNX. "
@@ -42,10 +39,10 @@ def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:
         )
     if model.classes is not None and len(model.classes) < 2:
         raise ValueError("A classifier with only one class cannot be exported to ONNX.")
-    graph = _Graph()
+    graph = Graph()
     width = model.n_features if scaling is None else len(scaling.offsets)
     dtype = _input_type(model, scaling)
-    rows = _Tensor(graph, "X").cast(np.float64)
+    rows = Tensor(graph, "X").cast(np.float64)
     values = _values(model, rows if scaling is None else _scaled(rows, scaling))
     if model.classes is not None:
         outputs = _classifier_outputs(model, model.classes, values, dtype)
@@ -60,97 +57,10 @@ def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:
     return graph.serialised(graph.port("X", dtype, ["rows", width]), outputs)
 
 
-@dataclass(frozen=True)
-class _Tensor:
-    """A value in the graph, with NumPy's spelling for arithmetic."""
-
-    graph: "_Graph"
-    name: str
-
-    def then(self, operator: str, *operands: Any, **attributes: Any) -> "_Tensor":
-        return self.graph.node(operator, self, *operands, **attributes)
-
-    def __add__(self, other: Any) -> "_Tensor":
-        return self.then("Add", other)
-
-    def __sub__(self, other: Any) -> "_Tensor":
-        return self.then("Sub", other)
-
-    def __mul__(self, other: Any) -> "_Tensor":
-        return self.then("Mul", other)
-
-    def __truediv__(self, other: Any) -> "_Tensor":
-        return self.then("Div", other)
-
-    def __matmul__(self, other: Any) -> "_Tensor":
-        return self.then("MatMul", other)
-
-    def take(self, indices: Any, axis: int = 1) -> "_Tensor":
-        return self.then("Gather", indices, axis=axis)
-
-    def sum(self, axis: int = 1) -> "_Tensor":
-        """Add up along an axis, and keep it with a length of 1."""
-        return self.then("ReduceSum", [axis])
-
-    def cast(self, dtype: Any) -> "_Tensor":
-        return self.then("Cast", to=self.graph.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-
-Outputs = dict[str, tuple[_Tensor, Any, tuple[int, ...]]]  # with its type, and one row's shape
-
-
-class _Graph:
-    def __init__(self, prefix: str = "t") -> None:
-        self.onnx = extras.require("onnx", "onnx", "Export to ONNX")
-        self.helper, self.prefix, self.size = self.onnx.helper, prefix, 0
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def reserve(self, size: int) -> None:
-        """Refuse, before they are allocated, constants that would not fit in the file."""
-        if self.size + size > _LARGEST:
-            raise ValueError("The model is too large for ONNX: as dense arrays it is over 2 GB.")
-
-    def constant(self, value: Any) -> _Tensor:
-        array, name = np.asarray(value), f"{self.prefix}_constant{len(self.constants)}"
-        if array.dtype.kind == "i":
-            array = array.astype(np.int64)
-        self.reserve(array.nbytes)
-        self.size += array.nbytes
-        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
-        return _Tensor(self, name)
-
-    def node(self, operator: str, *operands: Any, **attributes: Any) -> _Tensor:
-        names = [(x if isinstance(x, _Tensor) else self.constant(x)).name for x in operands]
-        name = f"{self.prefix}{len(self.nodes)}"
-        self.nodes.append(self.helper.make_node(operator, names, [name], **attributes))
-        return _Tensor(self, name)
-
-    def port(self, name: str, dtype: Any, shape: Any = None) -> Any:
-        kind = self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        return self.helper.make_tensor_value_info(name, kind, shape)
-
-    def closed(self, name: str, inputs: list[Any], outputs: list[Any]) -> Any:
-        return self.helper.make_graph(self.nodes, name, inputs, outputs, self.constants)
-
-    def serialised(self, source: Any, outputs: Outputs) -> bytes:
-        ports = []
-        for name, (tensor, dtype, shape) in outputs.items():
-            self.nodes.append(self.helper.make_node("Identity", [tensor.name], [name]))
-            ports.append(self.port(name, dtype, ["rows", *shape]))
-        return self.helper.make_model(
-            self.closed("widemargin", [source], ports),
-            opset_imports=[self.helper.make_opsetid("", _OPSET)],
-            ir_version=_IR_VERSION,
-            producer_name="widemargin",
-            producer_version=__version__,
-        ).SerializeToString()
-
-
 def _input_type(model: Model, scaling: Scaling | None) -> Any:
     """Take float32, unless a column is so far from zero, as a timestamp is, that it would blur."""
     vectors = model.vectors
-    if not vectors.shape[0] or vectors.shape[1] * 8 > _LARGEST:
+    if not vectors.shape[0] or vectors.shape[1] * 8 > LARGEST:
         return np.float32
     ends = np.array([densified(end(axis=0)).ravel() for end in (vectors.min, vectors.max)], float)
     if scaling is not None:
@@ -161,7 +71,7 @@ def _input_type(model: Model, scaling: Scaling | None) -> Any:
     return np.float64 if blurred.any() else np.float32
 
 
-def _scaled(rows: _Tensor, scaling: Scaling) -> _Tensor:
+def _scaled(rows: Tensor, scaling: Scaling) -> Tensor:
     present = rows.then("Equal", rows)  # NaN differs from itself.
     filled = rows if scaling.fills is None else present.then("Where", rows, scaling.fills)
     scaled = (filled - scaling.offsets.astype(float)) / scaling.scales.astype(float)
@@ -170,7 +80,7 @@ def _scaled(rows: _Tensor, scaling: Scaling) -> _Tensor:
     return scaled.then("Concat", present.take(scaling.flagged).then("Not").cast(float), axis=1)
 
 
-def _values(model: Model, rows: _Tensor) -> _Tensor:
+def _values(model: Model, rows: Tensor) -> Tensor:
     """Give `Model.values`."""
     graph, count = rows.graph, len(model.support)
     linear = isinstance(model.kernel, Linear) or not count
@@ -198,7 +108,7 @@ def _values(model: Model, rows: _Tensor) -> _Tensor:
     return sums + model.intercepts
 
 
-def _kernel(kernel: Any, rows: _Tensor, vectors: Array) -> _Tensor:
+def _kernel(kernel: Any, rows: Tensor, vectors: Array) -> Tensor:
     if isinstance(kernel, Sum | Product):
         left, right = (_kernel(part, rows, vectors) for part in (kernel.left, kernel.right))
         return left + right if isinstance(kernel, Sum) else left * right
@@ -220,12 +130,10 @@ def _kernel(kernel: Any, rows: _Tensor, vectors: Array) -> _Tensor:
     )
 
 
-def _manhattan(rows: _Tensor, vectors: Array) -> _Tensor:
+def _manhattan(rows: Tensor, vectors: Array) -> Tensor:
     """Add up a column at a time, since rows × vectors × columns would not fit in memory."""
-    body = _Graph(f"{rows.graph.prefix}{len(rows.graph.nodes)}_")
-    total, down, across = (
-        _Tensor(body, body.prefix + name) for name in ("total", "down", "across")
-    )
+    body = Graph(f"{rows.graph.prefix}{len(rows.graph.nodes)}_")
+    total, down, across = (Tensor(body, body.prefix + name) for name in ("total", "down", "across"))
     grown = total + (down.then("Unsqueeze", [1]) - across).then("Abs")
     ports = [body.port(tensor.name, float) for tensor in (total, down, across, grown)]
     zeros = rows.take([0]) @ np.zeros((1, len(vectors)))
@@ -233,7 +141,7 @@ def _manhattan(rows: _Tensor, vectors: Array) -> _Tensor:
     return zeros.then("Scan", rows.then("Transpose"), vectors.T, body=step, num_scan_inputs=2)
 
 
-def _classifier_outputs(model: Model, classes: Array, values: _Tensor, dtype: Any) -> Outputs:
+def _classifier_outputs(model: Model, classes: Array, values: Tensor, dtype: Any) -> Outputs:
     count, labels = len(classes), _labels(classes)
     outputs: Outputs = {}
     if model.sigmoids is not None:
@@ -262,7 +170,7 @@ def _labels(classes: Array) -> Array:
     return labels if labels.dtype.kind in "ubf" else labels.astype(str).astype(object)
 
 
-def _votes(values: _Tensor, classes: int, break_ties: bool) -> _Tensor:
+def _votes(values: Tensor, classes: int, break_ties: bool) -> Tensor:
     """Give `multiclass.Tally.scores`, or only the votes."""
     (i, j), identity = np.triu_indices(classes, 1), np.eye(classes)
     favours = identity[i] - identity[j]
@@ -274,7 +182,7 @@ def _votes(values: _Tensor, classes: int, break_ties: bool) -> _Tensor:
     return votes + support / ((support.then("Abs") + 1.0) * 3.0)
 
 
-def _coupled(logits: _Tensor, classes: int) -> _Tensor:
+def _coupled(logits: Tensor, classes: int) -> Tensor:
     """Give `multiclass.couple`. ONNX has no solver, so this spells out Gauss-Jordan elimination."""
     first = ((logits * 0.5).then("Tanh") * 0.5 + 0.5).then("Max", CERTAINTY)
     first = first.then("Min", 1 - CERTAINTY)

@@ -1,5 +1,6 @@
 """A `Model` as typed JSON. docs/model-format.md describes the fields."""
 
+import math
 from typing import Annotated, Any, Literal, cast
 
 import numpy as np
@@ -108,56 +109,47 @@ class ModelRecord(Record, kw_only=True):
         )
 
     def model(self) -> Model:
-        """Rebuild the model. Compiled code trusts its shapes, so every one is checked here."""
-        count, groups = len(self.support), len(self.counts)
-        classes = None if self.classes is None else self.classes.array()
-        require(
-            (classes is not None) == (self.formulation in CLASSIFIERS), "its classes do not suit it"
-        )
-        require(
-            groups == (1 if classes is None else len(classes)),
-            "its counts do not match its classes",
-        )
-        require(sum(self.counts) == count, "its counts do not add up")
-        outputs = 1 if classes is None else groups * (groups - 1) // 2
-        require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
-        shape = [len(line) for line in self.coefficients]
-        require(
-            shape == [count] * (1 if classes is None else groups - 1),
-            "its coefficients have the wrong shape",
-        )
-        if self.sigmoids is not None:
-            require(
-                classes is not None and len(self.sigmoids) == outputs, "its sigmoids do not suit it"
-            )
-        require(
-            (self.vectors is None) == (self.kernel == "precomputed"),
-            "its vectors do not suit its kernel",
-        )
-        if self.vectors is None:
-            require(max(self.support, default=0) < self.n_features, "its support is out of range")
-        if self.listing is not None:
-            ordering = classes is not None and sorted(self.listing) == list(range(groups))
-            require(ordering, "its listing is not an order of its classes")
+        self._check()
+        count = len(self.support)
+        vectors = None if self.vectors is None else self.vectors.matrix(count, self.n_features)
         return Model(
-            self.formulation,
-            Precomputed() if self.vectors is None else parse(self.kernel),
-            self.n_features,
-            np.empty((0, 0))
-            if self.vectors is None
-            else self.vectors.matrix(count, self.n_features),
-            np.array(self.support, np.intp),
-            np.array(self.coefficients).reshape(len(shape), count),
-            np.array(self.intercepts),
-            np.array(self.counts),
-            classes,
-            _array(self.sigmoids),
-            self.break_ties,
+            formulation=self.formulation,
+            kernel=Precomputed() if vectors is None else parse(self.kernel),
+            n_features=self.n_features,
+            vectors=np.empty((0, 0)) if vectors is None else vectors,
+            support=np.array(self.support, np.intp),
+            coefficients=np.array(self.coefficients).reshape(len(self.coefficients), count),
+            intercepts=np.array(self.intercepts),
+            counts=np.array(self.counts),
+            classes=None if self.classes is None else self.classes.array(),
+            sigmoids=_array(self.sigmoids),
+            break_ties=self.break_ties,
             first_index=self.first_index,
             listing=_array(self.listing),
             laplace_scale=self.laplace_scale,
             density_marks=_array(self.density_marks),
         )
+
+    def _check(self) -> None:
+        """Compiled code trusts a model's shapes, so every one is checked here."""
+        count, classifies = len(self.support), self.formulation in CLASSIFIERS
+        require((self.classes is not None) == classifies, "its classes do not suit it")
+        groups = 1 if self.classes is None else len(self.classes.array())
+        lines, outputs = (groups - 1, math.comb(groups, 2)) if classifies else (1, 1)
+        require(len(self.counts) == groups, "its counts do not match its classes")
+        require(sum(self.counts) == count, "its counts do not add up")
+        require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
+        shape = [len(line) for line in self.coefficients]
+        require(shape == [count] * lines, "its coefficients have the wrong shape")
+        if self.sigmoids is not None:
+            require(classifies and len(self.sigmoids) == outputs, "its sigmoids do not suit it")
+        precomputed = self.kernel == "precomputed"
+        require((self.vectors is None) == precomputed, "its vectors do not suit its kernel")
+        if precomputed:
+            require(max(self.support, default=0) < self.n_features, "its support is out of range")
+        if self.listing is not None:
+            ordering = classifies and sorted(self.listing) == list(range(groups))
+            require(ordering, "its listing is not an order of its classes")
 
 
 def require(condition: bool, complaint: str) -> None:

@@ -131,7 +131,7 @@ class _Share:
 def _judge_share(exam: Exam, share: _Share) -> list[Verdict]:
     """Run on a worker, in the one thread that it gives to a task."""
     verdicts: list[Verdict] = []
-    part = Exam([exam.folds[k] for k in share.folds], exam.metric, exam.keeps_predictions)
+    part = replace(exam, folds=[exam.folds[k] for k in share.folds])
     learners = [_without_cluster(learner) for learner in share.learners.values()]
     LocalJudge(part, threads=1).judge(learners, verdicts.append, Watch())
     names = list(share.learners)

@@ -75,9 +75,8 @@ def _key_of_transformers(learner: Any) -> Hashable:
     if type(learner) is not Pipeline or len(learner) < 2 or not shares_work(learner[-1]):
         return None
     steps = tuple(step for _, step in learner.steps[:-1])
-    return (
-        None if is_pairwise(learner) or not all(isinstance(s, Hashable) for s in steps) else steps
-    )
+    hashable = all(isinstance(step, Hashable) for step in steps)
+    return steps if hashable and not is_pairwise(learner) else None
 
 
 class Variants:

@@ -47,10 +47,10 @@ def fit_arguments(learner: Any, weights: Any, groups: Any) -> dict[str, Any]:
     if isinstance(learner, Pipeline):
         name, last = learner.steps[-1]
         return prefixed(name, fit_arguments(last, weights, groups))
-    grouped = groups is not None and has_fit_parameter(learner, "groups")
-    return ({} if weights is None else {"sample_weight": weights}) | (
-        {"groups": groups} if grouped else {}
-    )
+    arguments = {} if weights is None else {"sample_weight": weights}
+    if groups is not None and has_fit_parameter(learner, "groups"):
+        arguments["groups"] = groups
+    return arguments
 
 
 def default_space(learner: Any, X: Any, y: Any) -> dict[str, Any]:

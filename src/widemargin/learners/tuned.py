@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
 from widemargin.learners.batch import Outcome, inside_batch
-from widemargin.learners.display import search_bar
 from widemargin.learners.folds import folds_of, most_folds, whole
 from widemargin.learners.judges import Exam, judge_for
 from widemargin.learners.metrics import Metric
@@ -29,6 +28,7 @@ from widemargin.optimize.genetic import Genetic
 from widemargin.optimize.grid import Grid
 from widemargin.optimize.search import require_count
 from widemargin.optimize.swarm import ParticleSwarm
+from widemargin.progress import search_bar
 from widemargin.spaces import Factory, Space
 
 _FOLDS, _BUDGET = 5, 60

@@ -29,6 +29,8 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     classes_: Any
     estimators_: list[Any]
+    _columns: list[Array] | None = None
+    """On a precomputed kernel, each learner reads only the columns of its own training rows."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -63,16 +65,14 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             if isinstance(outcome, Exception):
                 raise outcome
         self.classes_, self.estimators_ = classes, [outcomes[k] for k in range(len(folds))]
-        # A learner on a precomputed kernel reads only the columns of its own training rows.
         self._columns = [fold.train for fold in folds] if is_pairwise(learner) else None
         self._width = len(labels)
         return self
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        codes = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_[codes]
 
     def decision_function(self, X: Any) -> Array:
         """Give a score for each class, or for two classes one that is positive for the second."""
@@ -92,9 +92,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return (
-            self._width if getattr(self, "_columns", None) else self.estimators_[0].n_features_in_
-        )
+        return self._width if self._columns else self.estimators_[0].n_features_in_
 
     @property
     def feature_names_in_(self) -> Array:
@@ -103,15 +101,12 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def _ask(self, question: Any, X: Any) -> Array:
         """Give a line of answers for each learner."""
         check_is_fitted(self)
-        columns = getattr(self, "_columns", None)
-        if columns and np.shape(X)[1:] != (self._width,):
+        if not self._columns:
+            return np.array([question(learner, X) for learner in self.estimators_])
+        if np.shape(X)[1:] != (self._width,):
             raise ValueError(f"X must have a column for each of the {self._width} training rows.")
-        return np.array(
-            [
-                question(learner, _safe_indexing(X, columns[k], axis=1) if columns else X)
-                for k, learner in enumerate(self.estimators_)
-            ]
-        )
+        parts = (_safe_indexing(X, columns, axis=1) for columns in self._columns)
+        return np.array(list(map(question, self.estimators_, parts)))
 
     def _folds(self, data: Fold, codes: Array, classes: int) -> list[Fold]:
         raise NotImplementedError

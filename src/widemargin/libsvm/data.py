@@ -1,4 +1,4 @@
-"""The one reader and writer of LIBSVM text: lines of `label index:value index:value ...`.
+"""The one reader of LIBSVM text: lines of `label index:value index:value ...`.
 
 Index j is column j in every file, so there is no index base to guess and two files can never
 disagree. A file that counts from 1 has an empty column 0.
@@ -112,16 +112,6 @@ def read_rows(text: bytes, name: str, leading: int, first_line: int = 1) -> Libs
     matrix = sp.csr_array((numbers[:pairs], indices[:pairs], starts), shape)
     labels = numbers[most_pairs : most_pairs + count * leading].copy()
     return LibsvmData(name, matrix, labels, lines + (first_line - 1), text, offsets)
-
-
-def format_rows(leading: Array, rows: Data, value_format: str = "%r") -> bytes:
-    """Write CSR rows, whose column j is index j, each after its line of `leading` numbers."""
-    count, lengths = leading.shape[1], np.diff(rows.indptr).tolist()
-    head, pair = "%.17g " * count, f"%d:{value_format} "
-    pairs = np.column_stack([rows.indices, rows.data]).astype(float).ravel()
-    numbers = np.insert(pairs, np.repeat(2 * rows.indptr[:-1], count), leading.ravel())
-    text = "".join([head + pair * length + "\n" for length in lengths]) % tuple(numbers.tolist())
-    return text.encode().replace(b".0 ", b" ")
 
 
 def expanded(rows: Data, indices: Array) -> Data:

@@ -1,7 +1,6 @@
 """LIBSVM's model files, to and from `Model`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import fields, replace
 from io import BytesIO
 from typing import Any, get_args
@@ -11,14 +10,9 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
 from widemargin.kernels import RBF, Linear, Polynomial, Precomputed, Scaled, Sigmoid, gamma_of
-from widemargin.libsvm.data import (
-    LibsvmData,
-    LineError,
-    as_utf8,
-    expanded,
-    format_rows,
-    read_rows,
-)
+from widemargin.libsvm.data import LibsvmData, as_utf8, expanded, read_rows
+from widemargin.libsvm.header import KEYS, Header
+from widemargin.libsvm.printer import exact_lines
 from widemargin.model import CLASSIFIERS, Formulation, Model
 
 KERNELS: dict[str, Any] = {
@@ -38,10 +32,6 @@ TIE_NOTICE = (
     "In the exported model, a tie goes to the class that is listed first."
 )
 
-_KEYS = (
-    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
-    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
-)
 _MARKS = 10
 _DENSE_ENOUGH = 16  # entries for each stored value
 
@@ -56,11 +46,7 @@ def changes_ties(model: Model) -> bool:
 
 
 def write_model(model: Model, indices: Array | None = None) -> bytes:
-    """Write a model file. `indices` gives each column's index, and defaults to 1, 2, …
-
-    `ranges.range_file` writes a scaling of the input, and `scaling.with_target_scaling` folds a
-    scaling of the target into the model.
-    """
+    """Write a model file. `indices` gives each column's index, and defaults to 1, 2, …"""
     model = model.as_listed()
     kernel, coefficients = model.kernel, model.coefficients
     while isinstance(kernel, Scaled):
@@ -83,10 +69,10 @@ def write_model(model: Model, indices: Array | None = None) -> bytes:
     lines = [f"svm_type {model.formulation}", f"kernel_type {names[0]}"]
     lines += [
         " ".join([key, *(f"{number:.17g}" for number in np.ravel(header[key]))])
-        for key in _KEYS
+        for key in KEYS
         if header.get(key) is not None
     ]
-    rows = format_rows(coefficients.T, _indexed_vectors(model, indices))
+    rows = exact_lines(coefficients.T, _indexed_vectors(model, indices))
     return "\n".join([*lines, "SV", ""]).encode() + rows
 
 
@@ -108,17 +94,10 @@ def read_model(content: bytes, name: str) -> Model:
 def read_indexed_model(content: bytes, name: str) -> Model:
     """Read a model as the file has it: classes in its order, and sparse vectors by index."""
     stream = BytesIO(as_utf8(content).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-    header = _Header(stream, name)
+    header = Header(stream, name)
     formulation = header.choice("svm_type", FORMULATIONS)
-    kind = KERNELS[header.choice("kernel_type", tuple(KERNELS))]
-    settings = {
-        field.name: header.number(field.name, int if field.name == "degree" else float)
-        for field in fields(kind)
-    }
-    try:
-        kernel = kind(**settings)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+    kernel = _kernel(header)
+    precomputed = isinstance(kernel, Precomputed)
     total, groups = header.number("total_sv", int), header.number("nr_class", int)
     if groups < 1 or (formulation not in CLASSIFIERS and groups != 2):
         raise header.fault(
@@ -127,13 +106,7 @@ def read_indexed_model(content: bytes, name: str) -> Model:
     pairs = groups * (groups - 1) // 2
     # LIBSVM writes "rho inf" for a one-class model with nu = 1.
     rho = header.numbers("rho", pairs, lambda word: np.clip(float(word), -1e300, 1e300))
-    parts: dict[str, Any] = {"counts": np.array([total])}
-    if formulation in CLASSIFIERS:
-        parts = _classifier_parts(header, groups, total)
-    elif formulation == "one_class" and "prob_density_marks" in header.words:
-        parts["density_marks"] = header.numbers("prob_density_marks", _MARKS)
-    elif formulation != "one_class" and "probA" in header.words:
-        parts["laplace_scale"] = header.number("probA", float)
+    parts = _formulation_parts(header, formulation, groups, total)
 
     body = stream.read()
     table = read_rows(body, name, max(groups - 1, 1), header.length + 1)
@@ -143,13 +116,13 @@ def read_indexed_model(content: bytes, name: str) -> Model:
     if total > 1 and not body.endswith(b"\n") and lengths[-1] < lengths[:-1].min():
         raise table.fault(-1, "the file seems to be cut short. If it is whole, end this line")
     vectors, support, width = table.rows, np.arange(total), table.rows.shape[1]
-    if kind is Precomputed:
+    if precomputed:
         vectors, support = np.empty((0, 0)), serial_numbers(table, 2**31 - 1) - 1
         width = int(support.max(initial=0)) + 1
     coefficients = table.labels.reshape(total, groups - 1).T.copy()
     return Model(
         formulation, kernel, width, vectors, support, coefficients, 0 - rho,
-        break_ties=False, first_index=int(kind is Precomputed), **parts,
+        break_ties=False, first_index=int(precomputed), **parts,
     )  # fmt: skip
 
 
@@ -167,52 +140,31 @@ def is_class_label(numbers: Array) -> Array:
     return (numbers % 1 == 0) & (numbers >= -(2**31)) & (numbers < 2**31)
 
 
-class _Header:
-    """The lines before `SV`: a key on each, and then its values."""
-
-    def __init__(self, stream: BytesIO, name: str) -> None:
-        self.name, self.length = name, 0
-        self.words: dict[str, tuple[int, list[str]]] = {}
-        for line in stream:
-            self.length += 1
-            key, *values = line.decode().split() or [""]
-            if key == "SV" and not values:
-                return
-            if key and (key not in _KEYS or key in self.words):
-                complaint = f"a LIBSVM model does not have {key[:40]!r} here"
-                raise LineError(name, self.length, complaint)
-            self.words[key] = self.length, values
-        raise ValueError(f"{name} is cut short, or is not a LIBSVM model: it has no line SV.")
-
-    def fault(self, key: str, complaint: str) -> LineError:
-        return LineError(self.name, self.words[key][0], complaint)
-
-    def choice(self, key: str, known: tuple[str, ...]) -> Any:
-        if (word := " ".join(self._values(key))) not in known:
-            raise self.fault(key, f"{key} must be one of {', '.join(known)}")
-        return word
-
-    def number(self, key: str, kind: type) -> Any:
-        return self.numbers(key, 1, kind).item()
-
-    def numbers(self, key: str, count: int, convert: Callable[[str], Any] = float) -> Array:
-        words, whole = self._values(key), convert is int
-        try:
-            numbers = np.array([convert(word) for word in words], np.int32 if whole else float)
-            if len(numbers) == count and np.isfinite(numbers).all():
-                return numbers.astype(np.int64) if whole else numbers
-        except (ValueError, OverflowError):
-            pass
-        what = f"{count} {'whole' if whole else 'finite'} number{'s' * (count != 1)}"
-        raise self.fault(key, f"{key} must be {what}")
-
-    def _values(self, key: str) -> list[str]:
-        if key not in self.words:
-            raise ValueError(f"{self.name} is not a whole LIBSVM model: it has no line {key}.")
-        return self.words[key][1]
+def _kernel(header: Header) -> Any:
+    kind = KERNELS[header.choice("kernel_type", tuple(KERNELS))]
+    settings = {
+        field.name: header.number(field.name, int if field.name == "degree" else float)
+        for field in fields(kind)
+    }
+    try:
+        return kind(**settings)
+    except ValueError as error:
+        raise ValueError(f"{header.name}: {error}") from None
 
 
-def _classifier_parts(header: _Header, groups: int, total: int) -> dict[str, Any]:
+def _formulation_parts(header: Header, formulation: str, groups: int, total: int) -> dict[str, Any]:
+    """Give the fields of a `Model` that depend on its formulation."""
+    if formulation in CLASSIFIERS:
+        return _classifier_parts(header, groups, total)
+    parts: dict[str, Any] = {"counts": np.array([total])}
+    if formulation == "one_class" and "prob_density_marks" in header.words:
+        parts["density_marks"] = header.numbers("prob_density_marks", _MARKS)
+    elif formulation != "one_class" and "probA" in header.words:
+        parts["laplace_scale"] = header.number("probA", float)
+    return parts
+
+
+def _classifier_parts(header: Header, groups: int, total: int) -> dict[str, Any]:
     classes, counts = (header.numbers(key, groups, int) for key in ("label", "nr_sv"))
     if len(np.unique(classes)) < groups:
         raise header.fault("label", "the labels must differ")

@@ -11,12 +11,16 @@ from widemargin.files.atomic import check_outputs, replacing
 from widemargin.libsvm.models import read_indexed_model
 from widemargin.libsvm_commands import statistics
 from widemargin.libsvm_commands.shell import Arguments, read_data, run
+from widemargin.matrix.protocol import spans
 from widemargin.model import Model
+from widemargin.multiclass import couple
 
 USAGE = """\
 Usage: widemargin-svm-predict [options] test_file model_file output_file
   -b 0|1   1 also writes probabilities, for a model trained with -b 1 (default 0)
   -q       print no scores"""
+
+_CHUNK = 2**22  # values of class pairs held at a time
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -34,7 +38,9 @@ def _predict(words: Sequence[str]) -> None:
     data = read_data(source)
     rows = data.rows[:, 1:] if model.first_index else data.rows
     if probability and model.laplace_scale is None:
-        header, table = _with_probabilities(model, rows)
+        header = _header(model)
+        parts = spans(rows.shape[0], _CHUNK / max(len(model.intercepts), 1))
+        table = np.concatenate([_with_probabilities(model, rows[part]) for part in parts])
     else:
         header, table = "", replace(model, sigmoids=None).predict(rows)[:, None]
     line = "%.17g" + " %g" * (table.shape[1] - 1) + "\n"
@@ -50,16 +56,22 @@ def _has_probabilities(model: Model) -> bool:
     )
 
 
-def _with_probabilities(model: Model, rows: Data) -> tuple[str, Array]:
-    """Give the header line, and for each row its label and then its probabilities."""
+def _header(model: Model) -> str:
+    if model.classes is None:
+        return "label normal outlier\n"
+    return " ".join(["labels", *map(str, model.classes)]) + "\n"
+
+
+def _with_probabilities(model: Model, rows: Data) -> Array:
+    """Give for each row its label and then its probabilities."""
     values = model.values(rows).T
     if model.density_marks is not None:
         normal = statistics.normal_probabilities(values[0], model.density_marks)
-        return "label normal outlier\n", np.column_stack([model.decide(values), normal, 1 - normal])
+        return np.column_stack([model.decide(values), normal, 1 - normal])
     classes = np.asarray(model.classes)
-    chances = statistics.coupled(model.pair_probabilities(values), len(classes))
-    header = " ".join(["labels", *map(str, classes)])
-    return f"{header}\n", np.column_stack([classes[chances.argmax(axis=1)], chances])
+    # LIBSVM stops this far short of the optimum, and nothing else would give its digits.
+    chances = couple(model.pair_probabilities(values), len(classes), tol=0.005 / len(classes))
+    return np.column_stack([classes[chances.argmax(axis=1)], chances])
 
 
 def _report(model: Model, probability: bool, predictions: Array, labels: Array) -> Iterator[str]:

@@ -9,15 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from widemargin.files.atomic import check_outputs, replacing
-from widemargin.libsvm.data import format_rows
+from widemargin.libsvm.printer import rounded_lines
 from widemargin.libsvm.ranges import Ranges, Span, read_ranges, write_ranges
-from widemargin.libsvm_commands.shell import (
-    Arguments,
-    read_data,
-    run,
-    to_number,
-    warn,
-)
+from widemargin.libsvm_commands.shell import Arguments, read_data, run, to_number, warn
 from widemargin.matrix.protocol import spans
 
 USAGE = """\
@@ -63,7 +57,7 @@ def _scale(words: Sequence[str]) -> None:
             stream.write(write_ranges(ranges))
     for part in spans(len(labels), _CHUNK / (data.rows.nnz / len(labels) + ranges.absent.nnz + 1)):
         rows = ranges.scaled_rows(data.rows[part])
-        sys.stdout.buffer.write(format_rows(labels[part, None], rows, "%g"))
+        sys.stdout.buffer.write(rounded_lines(labels[part], rows))
         written += rows.nnz
     if written > data.rows.nnz:
         warn(

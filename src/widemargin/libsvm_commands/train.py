@@ -1,6 +1,6 @@
 """widemargin-svm-train."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,11 @@ from widemargin.libsvm.models import (
     write_model,
 )
 from widemargin.libsvm_commands import statistics
-from widemargin.libsvm_commands.shell import (
-    Arguments,
-    read_data,
-    run,
-    to_number,
-    warn,
-)
-from widemargin.matrix.binding import Placement
-from widemargin.model import CLASSIFIERS, Model, compacted, used_indices
-from widemargin.multiclass import class_pairs
-from widemargin.training.calibration import FOLDS
+from widemargin.libsvm_commands.fits import Job
+from widemargin.libsvm_commands.shell import Arguments, read_data, run, to_number, warn
+from widemargin.model import CLASSIFIERS, compacted, used_indices
 from widemargin.training.examples import Examples
-from widemargin.training.fit import Fit
 from widemargin.training.recipe import Recipe
-from widemargin.training.trainer import Trainer
 
 USAGE = """\
 Usage: widemargin-svm-train [options] training_set_file [model_file]
@@ -71,28 +61,22 @@ def _train(words: Sequence[str]) -> None:
     arguments = Arguments.parse(words, _ARITIES, files=1)
     source, target = [*arguments.files, f"{Path(arguments.files[0]).name}.model"][:2]
     arguments.whole("h", 1, most=1)
-    probability = arguments.whole("b", 0, most=1)
+    probability = bool(arguments.whole("b", 0, most=1))
     folds = arguments.whole("v", 0, least=2) if arguments.has("v") else None
     if folds is None:
         check_outputs([target], [source])
     data = read_data(source)
     recipe = _recipe(arguments, data.rows.shape[1] - 1)
-    recipe = replace(recipe, probability=bool(probability) and recipe.formulation in CLASSIFIERS)
+    classifies = recipe.formulation in CLASSIFIERS
+    recipe = replace(recipe, probability=probability and classifies)
     rows, indices = _columns(data, recipe.kernel)
-    job = _Job(recipe, rows, _examples(arguments, data, recipe), arguments.has("q"))
+    job = Job(recipe, rows, _examples(arguments, data, recipe), arguments.has("q"))
     if folds is not None:
         if folds > len(data.labels):
             warn("there are more folds than rows, so each row is a fold.")
         _print_scores(recipe, job.held_out_predictions(folds), data.labels)
         return
-    model = job.model(np.ones(len(data.labels), bool))
-    if probability and recipe.formulation == "one_class":
-        model = replace(model, density_marks=statistics.density_marks(model.values(rows)[:, 0]))
-        if model.density_marks is None:
-            warn("too few rows lie on one side of the boundary to fit probabilities.")
-    elif probability and model.classes is None:
-        residuals = job.held_out_predictions(FOLDS) - data.labels
-        model = replace(model, laplace_scale=statistics.laplace_scale(residuals))
+    model = job.model_with_probabilities() if probability and not classifies else job.model()
     with replacing(target) as stream:
         stream.write(write_model(model, indices))
 
@@ -146,88 +130,6 @@ def _examples(arguments: Arguments, data: LibsvmData, recipe: Recipe) -> Example
                 warn(f"class label {flag[1:]} specified in weight is not found")
             factors[chosen] *= factor
     return Examples(order.argsort()[codes], factors[codes], classes[order], factors[order])
-
-
-class _Job:
-    """Fits of one recipe to parts of one file."""
-
-    def __init__(self, recipe: Recipe, rows: Data, examples: Examples, quiet: bool) -> None:
-        self.recipe, self.rows, self.examples, self.quiet = recipe, rows, examples, quiet
-        self.trainer = Trainer(recipe, rows, Placement())
-
-    def model(self, kept: Array) -> Model:
-        examples = _part(self.examples, kept)
-        if examples.classes is not None and len(examples.classes) == 1:
-            warn("the training data has only one class, which the model will always predict.")
-            return _constant(self.recipe, self.rows, examples.classes)
-        recipe = self.recipe
-        if recipe.formulation == "nu_svc":
-            if recipe.nu > (most := self.examples.largest_nu) * (1 + 1e-12):
-                raise ValueError(f"The specified nu is infeasible: the classes allow {most:.4g}.")
-            # A nu that suits the file may be a little too large for the classes of one fold.
-            recipe = replace(recipe, nu=min(recipe.nu, examples.largest_nu))
-        fit = self.trainer.fit(recipe, examples)
-        if not self.quiet:
-            print(*_log(fit, self.recipe, examples), sep="\n")
-        if fit.warning:
-            warn(fit.warning)
-        return fit.model
-
-    def held_out_predictions(self, folds: int) -> Array:
-        """Deal the rows out to the folds, class by class, and predict each fold from the rest."""
-        targets = self.examples.targets
-        if len(targets) < 2:
-            raise ValueError("Cross-validation needs at least two rows.")
-        order = np.random.default_rng(0).permutation(len(targets))
-        predictions = np.empty(len(targets))
-        if self.examples.classes is not None:
-            order = order[targets[order].argsort(kind="stable")]
-        for fold in range(min(folds, len(targets))):
-            held, kept = order[fold::folds], np.ones(len(targets), bool)
-            kept[held] = False
-            predictions[held] = self.model(kept).predict(self.rows[held])
-        return predictions
-
-
-def _part(examples: Examples, kept: Array) -> Examples:
-    """Take the weight off the rows that are not kept, and drop any class that then has none."""
-    weights = examples.weights * kept
-    if examples.classes is None or examples.class_weights is None:
-        return replace(examples, weights=weights)
-    present = np.bincount(examples.targets, weights) > 0
-    codes = (present.cumsum() - 1)[examples.targets]
-    return Examples(codes, weights, examples.classes[present], examples.class_weights[present])
-
-
-def _constant(recipe: Recipe, rows: Data, classes: Array) -> Model:
-    support, sigmoids = np.empty(0, np.intp), np.empty((0, 2)) if recipe.probability else None
-    return Model(
-        recipe.formulation, recipe.kernel, rows.shape[1], rows[support], support,
-        np.empty((0, 0)), np.empty(0), np.zeros(1, int), classes, sigmoids, break_ties=False,
-    )  # fmt: skip
-
-
-def _log(fit: Fit, recipe: Recipe, examples: Examples) -> Iterator[str]:
-    form, factors = recipe.formulation, examples.class_weights
-    counts = np.bincount(examples.targets, examples.weights > 0) if factors is not None else None
-    pairs = [[0]] if factors is None else np.array(class_pairs(len(factors)))
-    for machine, intercept, pair in zip(fit.machines, fit.model.intercepts, pairs, strict=True):
-        sizes, objective = abs(machine.coefficients), machine.objective
-        bounds = examples.weights[machine.rows] * recipe.C * machine.scale
-        yield f"*\noptimization finished, #iter = {machine.n_iter}"
-        if form == "nu_svc":
-            objective += sizes.sum()  # LIBSVM leaves out the linear term of the C form.
-            yield f"C = {machine.scale:f}"
-        elif form == "nu_svr":
-            yield f"epsilon = {0 - machine.margin:f}"
-        elif form == "epsilon_svr":
-            yield f"nu = {(sizes / bounds).sum() / examples.weights.sum():f}"
-        elif factors is not None and counts is not None and not np.ptp(factors[pair]):
-            yield f"nu = {(sizes / bounds).sum() / counts[pair].sum():f}"
-        yield f"obj = {objective:f}, rho = {0 - intercept:f}"
-        yield f"nSV = {len(sizes)}, nBSV = {np.count_nonzero(sizes >= bounds * (1 - 1e-9))}"
-    if factors is not None:
-        yield f"Total nSV = {len(fit.model.support)}"
 
 
 def _print_scores(recipe: Recipe, predictions: Array, labels: Array) -> None:

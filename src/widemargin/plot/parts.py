@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, densified, is_sparse
-from widemargin.multiclass import class_pairs
+from widemargin.multiclass import tally
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,8 @@ class Parts:
             return None
         pairwise = copy.copy(self.machine)
         pairwise.decision_function_shape = "ovo"
-        values, count = pairwise.decision_function(self.prepared(rows)), len(pairwise.classes_)
-        leads = np.full((count, len(values)), np.inf)
-        for (first, second), value in zip(class_pairs(count), values.T, strict=True):
-            leads[first], leads[second] = (
-                np.minimum(leads[first], value),
-                np.minimum(leads[second], -value),
-            )
-        return leads
+        values = pairwise.decision_function(self.prepared(rows))
+        return tally(values.T, len(pairwise.classes_)).weakest
 
 
 def _among(rows: Any, vectors: Any) -> Array:

@@ -1,6 +1,6 @@
-"""Choose the columns to draw, and place rows along them."""
+"""Place rows along one or two columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,7 @@ from widemargin.arrays import Array
 from widemargin.plot import style
 from widemargin.plot.table import Table, by_frequency, is_date, is_number
 
-_MOST_POINTS, _MOST_LEVELS = 2000, 20
-_SHORTLIST, _PROBES = 16, 100  # columns whose influence on a model is measured, and rows to do so
+MOST_POINTS, MOST_LEVELS = 2000, 20
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Axis:
             places = dates.date2num(values.dt.tz_localize(None).to_numpy())
         else:
             codes, levels = by_frequency(values)
-            levels = levels[:_MOST_LEVELS]
-            places = np.where(codes >= _MOST_LEVELS, np.nan, codes + _jitter(table.count, column))
+            levels = levels[:MOST_LEVELS]
+            places = np.where(codes >= MOST_LEVELS, np.nan, codes + _jitter(table.count, column))
         if not np.isfinite(places).any():
             raise ValueError(f"Cannot draw {table.name(column)!r}: it has no values.")
         places = np.where(np.isinf(places), np.nan, places)
@@ -83,8 +82,8 @@ class Plane:
         self.table, self.flat = table, len(columns) == 1
         self.across = Axis.of(table, columns[0])
         self.up = Axis.blank(table.count) if self.flat else Axis.of(table, columns[1])
-        placed = np.flatnonzero(labelled & np.isfinite(self.across.places + self.up.places))
-        self.shown = placed[_sample(len(placed), _MOST_POINTS)]
+        placed = labelled & np.isfinite(self.across.places + self.up.places)
+        self.shown = table.shuffled[placed[table.shuffled]][:MOST_POINTS]
 
     def points(self, rows: Array) -> tuple[Array, Array]:
         return self.across.places[rows], self.up.places[rows]
@@ -97,89 +96,13 @@ class Plane:
         self.across.label(ax.xaxis)
         notes, table = [], self.table
         if (drawn := 2 - self.flat) < table.width:
-            numbers = table.sparse or all(dtype.kind in "iuf" for dtype in table.cells.dtypes)
+            numbers = table.sparse or all(map(is_number, table.cells.dtypes))
             held = f"the others held at their median{'' if numbers else ' or mode'}"
             share = f"{drawn} of {table.width} columns"
             notes.append(f"A slice through {share}, {held}" if sliced else share)
         if len(self.shown) < table.count:
             notes.append(f"{len(self.shown):,} of {table.count:,} rows shown")
         style.caption(ax, notes)
-
-
-def chosen_columns(
-    table: Table, wanted: Any, groups: Array, output: Callable[[Any], Array] | None = None
-) -> list[int]:
-    """Take the `wanted` columns, or else the two that matter most to `output` or to `groups`."""
-    if wanted is not None:
-        columns = [table.position(c) for c in ([wanted] if np.isscalar(wanted) else wanted)]
-        if not 0 < len(set(columns)) == len(columns) <= 2:
-            raise ValueError(f"columns must name one or two different columns, not {wanted!r}.")
-        return columns
-    if table.width <= 2:
-        return list(range(table.width))
-    rows = _sample(table.count, _MOST_POINTS)
-    shortlist = _most_telling(table, rows, groups[rows])
-    sample = pd.DataFrame({column: table.column(column).array[rows] for column in shortlist})
-    merit = pd.Series(
-        [_influence(table, c, output) if output else _tie(sample[c], groups[rows]) for c in sample],
-        shortlist,
-    )
-    # A measurement makes a better axis than a flag or a word, and a copy of the first adds nothing.
-    merit = (merit + 1e-9) * [_fineness(sample[column]) for column in sample]
-    first = merit.idxmax()
-    if is_number(sample[first]):
-        likeness = sample.select_dtypes("number").astype(float).corr()[first]
-        merit *= 1.01 - likeness.reindex(shortlist).fillna(0) ** 2
-    return sorted([int(first), int(merit.drop(first).idxmax())])
-
-
-def _most_telling(table: Table, rows: Array, groups: Array) -> list[int]:
-    candidates = np.arange(table.width)
-    if table.sparse:
-        filled = np.bincount(table.cells[rows].indices, minlength=table.width)
-        candidates = np.argsort(-filled, kind="stable")[:200]
-    sample = Table(table.rows(rows))
-    ties = np.array([_tie(sample.column(column), groups) for column in candidates])
-    return candidates[np.argsort(-ties, kind="stable")[:_SHORTLIST]].tolist()
-
-
-def _tie(values: pd.Series, groups: Array) -> float:
-    """Give the share of a column's variance that lies between the groups, or −1 if it is no use."""
-    if (distinct := values.nunique()) < 2 or (
-        not _is_measurement(values) and distinct > _MOST_LEVELS
-    ):
-        return -1.0
-    known = values.notna().to_numpy()
-    values, groups = values[known], groups[known]
-    # Ranks keep an outlier from deciding.
-    parts = values.rank().to_frame() if _is_measurement(values) else pd.get_dummies(values)
-    centred = parts.to_numpy(float) - parts.to_numpy(float).mean(axis=0)
-    members = groups == np.unique(groups)[:, None]
-    between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum()
-    return float(between / (centred**2).sum())
-
-
-def _influence(table: Table, column: int, output: Callable[[Any], Array]) -> float:
-    """Measure how far the output moves when rows swap their values in one column."""
-    rows = _sample(table.count, _PROBES)
-    swapped = table.column(column).iloc[np.roll(rows, 1)]
-    values = swapped.to_numpy() if table.sparse else swapped.array
-    before, after = output(table.rows(rows)), output(table.rows(rows, {column: values}))
-    return float(np.mean(abs(after - before) if before.dtype.kind == "f" else after != before))
-
-
-def _fineness(values: pd.Series) -> float:
-    if not _is_measurement(values):
-        return 0.1
-    return min(values.nunique() / _MOST_LEVELS, 1) * values.notna().mean()
-
-
-def _is_measurement(values: pd.Series) -> bool:
-    return (is_number(values) or is_date(values)) and values.nunique() > 2
-
-
-def _sample(count: int, most: int) -> Array:
-    return np.random.default_rng(0).permutation(count)[:most]
 
 
 def _jitter(count: int, seed: int) -> Array:

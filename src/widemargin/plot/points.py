@@ -10,7 +10,8 @@ from matplotlib.colors import Normalize
 
 from widemargin.arrays import Array
 from widemargin.plot import style
-from widemargin.plot.plane import Plane, chosen_columns
+from widemargin.plot.choice import chosen_columns
+from widemargin.plot.plane import Plane
 from widemargin.plot.table import Table, is_number
 
 _MOST_CLASSES = 30  # Whole numbers with more values than this are drawn as a quantity.
@@ -29,10 +30,9 @@ class Target:
     def of(cls, y: Any, count: int, classes: Any = None, quantity: bool | None = None) -> "Target":
         """Read `y`. The `classes` of a model come first, so that each keeps its colour."""
         known = pd.Index([] if classes is None else classes, dtype=object)
-        if y is None:
-            return cls(
-                "prediction", np.full(count, float(len(known))), known.append(pd.Index(["row"]))
-            )
+        if y is None:  # Every row is of one more class.
+            codes = np.full(count, float(len(known)))
+            return cls("prediction", codes, known.append(pd.Index(["row"])))
         if np.shape(y) not in ((count,), (count, 1)):
             raise ValueError(f"y must hold one value for each of {count} rows, not {np.shape(y)}.")
         series = pd.DataFrame(y).iloc[:, 0].infer_objects()
@@ -55,11 +55,8 @@ class Target:
     def groups(self) -> Array:
         """The classes, or the fifths of a quantity."""
         values = pd.Series(self.values)
-        return (
-            (np.ceil(5 * values.rank(pct=True)) if self.classes is None else values)
-            .fillna(-1)
-            .to_numpy()
-        )
+        groups = np.ceil(5 * values.rank(pct=True)) if self.classes is None else values
+        return groups.fillna(-1).to_numpy()
 
 
 def data(X: Any, y: Any = None, *, columns: Any = None, ax: Axes | None = None) -> Axes:

@@ -12,12 +12,14 @@ from widemargin.arrays import Array
 from widemargin.auto.columns import name_of, used
 from widemargin.auto.frames import retyped
 from widemargin.plot import style
+from widemargin.plot.choice import chosen_columns
 from widemargin.plot.parts import Parts
-from widemargin.plot.plane import Plane, chosen_columns
+from widemargin.plot.plane import MOST_POINTS, Plane
 from widemargin.plot.points import Target, point_size, scatter
 from widemargin.plot.table import Table
 
 _GRID_NUMBERS = 4e6  # in the rows, or the class pairs' outputs, that make up a picture
+_GRID_WORK = 2e9  # multiply-adds
 _EDGE: Any = {"colors": style.INK, "linewidths": 1.3, "linestyles": "solid"}
 _MARGIN: Any = {"colors": style.INK, "linewidths": 0.8, "linestyles": "dashed"}
 
@@ -41,28 +43,21 @@ def boundary(
     if str(getattr(parts.machine, "kernel", "")) == "precomputed" and not parts.steps:
         raise ValueError("A precomputed kernel has no values between the rows, so none to draw.")
     model.predict(table.rows(np.zeros(1, int)))  # The model's own complaint about X is the best.
-    classes, decides = getattr(model, "classes_", None), hasattr(model, "decision_function")
-    if classes is not None:
-        target = Target.of(y, table.count, classes, quantity=False)
-    elif y is not None:
-        target = Target.of(y, table.count, quantity=None if decides else True)
-    elif decides:
-        target = Target("prediction", 1.0 * (model.predict(X) < 0), ["inlier", "outlier"])
-    else:
-        target = Target("prediction", model.predict(X))
+    classifies, decides = hasattr(model, "classes_"), hasattr(model, "decision_function")
+    target = _target(model, table, y)
     output = model.decision_function if decides else model.predict
     plane = Plane(table, chosen_columns(table, columns, target.groups, output), target.known)
 
     ax, shading = style.axes(ax), Normalize()
     heights = plane.up.places
-    if classes is not None:
+    if classifies:
         lines = _classes(ax, plane, model, parts)
     elif decides:
-        lines = _region(ax, plane, model)
+        lines = _region(ax, plane, model, parts)
     elif plane.flat:
         lines, heights = _curve(ax, plane, model, parts), target.values
     else:
-        lines = _surface(ax, plane, model, target, shading)
+        lines = _surface(ax, plane, model, parts, target, shading)
     entries = scatter(ax, plane, target, shading) + lines
     if len(support := plane.shown[parts.are_support_vectors(table.rows(plane.shown))]):
         rings = ax.scatter(
@@ -75,12 +70,24 @@ def boundary(
     return ax
 
 
+def _target(model: Any, table: Table, y: Any) -> Target:
+    """Mark rows by `y`. Without it, a model that has no classes marks them by its predictions."""
+    decides = hasattr(model, "decision_function")
+    if hasattr(model, "classes_"):
+        return Target.of(y, table.count, model.classes_, quantity=False)
+    if y is not None:
+        return Target.of(y, table.count, quantity=None if decides else True)
+    rows, values = table.shuffled[:MOST_POINTS], np.full(table.count, np.nan)
+    predicted = np.ravel(model.predict(table.rows(rows)))
+    values[rows] = predicted < 0 if decides else predicted
+    return Target("prediction", values, ["inlier", "outlier"] if decides else None)
+
+
 def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
-    count = len(model.classes_)
-    x, y, rows = _grid(plane, count * count // 2)
+    x, y, rows = _grid(plane, parts)
     predicted = np.reshape(model.predict(rows), x.shape)
     leads = None
-    if count > 2:
+    if len(model.classes_) > 2:
         leads = parts.leads(rows)
     elif hasattr(parts.machine, "support_"):
         leads = np.outer([-1, 1], model.decision_function(rows))
@@ -102,8 +109,8 @@ def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Ent
     return edges * [_key(_EDGE, "boundary")] + margins * [_key(_MARGIN, "margin")]
 
 
-def _region(ax: Axes, plane: Plane, model: Any) -> list[style.Entry]:
-    x, y, rows = _grid(plane)
+def _region(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+    x, y, rows = _grid(plane, parts)
     values = model.decision_function(rows).reshape(x.shape)
     _fill(ax, x, y, values, 0)
     return _contour(ax, x, y, values, 0, "boundary", _EDGE) * [_key(_EDGE, "boundary")]
@@ -121,17 +128,21 @@ def _curve(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry
 
 
 def _surface(
-    ax: Axes, plane: Plane, model: Any, target: Target, shading: Normalize
+    ax: Axes, plane: Plane, model: Any, parts: Parts, target: Target, shading: Normalize
 ) -> list[style.Entry]:
-    x, y, rows = _grid(plane)
+    x, y, rows = _grid(plane, parts)
     values = np.reshape(model.predict(rows), x.shape)
     shading.autoscale(target.values[plane.shown])
     ax.contourf(x, y, values, levels=24, cmap=style.SHADES, norm=shading, alpha=0.75)
     return []
 
 
-def _grid(plane: Plane, outputs: int = 1) -> tuple[Array, Array, Any]:
-    side = int(np.clip(math.sqrt(_GRID_NUMBERS / max(plane.table.width, outputs)), 50, 200))
+def _grid(plane: Plane, parts: Parts) -> tuple[Array, Array, Any]:
+    """Give points all over the plane, as many as the model can answer quickly, and their rows."""
+    width, pairs = plane.table.width, math.comb(len(getattr(parts.machine, "classes_", ())), 2)
+    work = width * len(getattr(parts.machine, "support_", ()))
+    points = min(_GRID_NUMBERS / max(width, pairs), _GRID_WORK / max(work, 1))
+    side = int(np.clip(math.sqrt(points), 50, 200))
     x, y = np.meshgrid(*(np.linspace(*axis.limits, side) for axis in (plane.across, plane.up)))
     return x, y, plane.rows_at(x, y)
 

@@ -10,6 +10,8 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, is_sparse
 
+_SAMPLED_COLUMNS = 200  # of sparse rows
+
 
 class Table:
     """Columns are addressed by position, since their names may repeat."""
@@ -20,6 +22,7 @@ class Table:
             raise ValueError(f"X must be a table of rows and columns, not of shape {np.shape(X)}.")
         self.cells: Any = sp.csr_array(X) if self.sparse else pd.DataFrame(X).infer_objects()
         self.count, self.width = self.cells.shape
+        self.shuffled = np.random.default_rng(0).permutation(self.count)
 
     def name(self, column: int) -> str:
         return str(self.cells.columns[column]) if self.named else f"column {column}"
@@ -38,6 +41,15 @@ class Table:
             return pd.Series(self.cells[:, [column]].toarray()[:, 0])
         return self.cells.iloc[:, column]
 
+    def sample(self, rows: Array) -> pd.DataFrame:
+        """Give some rows, with positions for names. Sparse ones keep only their fullest columns."""
+        if not self.sparse:
+            return self.cells.take(rows).reset_index(drop=True).set_axis(range(self.width), axis=1)
+        taken = self.cells[rows]
+        filled = np.bincount(taken.indices, minlength=self.width)
+        fullest = np.argsort(-filled, kind="stable")[:_SAMPLED_COLUMNS]
+        return pd.DataFrame(taken[:, fullest].toarray(), columns=fullest)
+
     def rows(self, rows: Array, changes: Mapping[int, Any] | None = None) -> Any:
         """Give some rows in the form that X had, with other values in some columns."""
         return self._changed(self.cells, rows, changes or {})
@@ -52,7 +64,8 @@ class Table:
             taken = cells[rows]
             for column, values in changes.items():
                 unit = sp.csr_array(([1.0], ([0], [column])), (1, self.width))
-                taken = taken - taken[:, [column]] @ unit + sp.csr_array(values[:, None]) @ unit
+                new = sp.csr_array(np.asarray(values)[:, None])
+                taken = taken - taken[:, [column]] @ unit + new @ unit
             return sp.csr_array(taken, dtype=float)
         taken = cells.take(rows).reset_index(drop=True)
         for column, values in changes.items():
@@ -67,16 +80,22 @@ class Table:
             full = np.flatnonzero(2 * np.bincount(self.cells.indices) >= self.count)
             row[0, full] = np.median(self.cells[:, full].toarray(), axis=0)
             return sp.csr_array(row)
-        typical = pd.concat([_middle(self.column(k)) for k in range(self.width)], axis=1)
-        return typical.set_axis(self.cells.columns, axis=1)
+        cells = self.cells.set_axis(range(self.width), axis=1)
+        ordered = np.array([is_number(dtype) or is_date(dtype) for dtype in cells.dtypes])
+        # A value that occurs in the column, so that codes and counts stay whole.
+        medians = cells.loc[:, ordered].quantile([0.5], interpolation="higher")
+        modes = [_mode(values) for _, values in cells.loc[:, ~ordered].items()]
+        typical = pd.concat([part.set_axis([0]) for part in (medians, *modes)], axis=1)
+        return typical[cells.columns].set_axis(self.cells.columns, axis=1)
 
 
-def is_number(values: pd.Series) -> bool:
-    return values.dtype.kind in "iuf"
+def is_number(values: Any) -> bool:
+    """Take a column or its dtype."""
+    return getattr(values, "dtype", values).kind in "iuf"
 
 
-def is_date(values: pd.Series) -> bool:
-    return values.dtype.kind == "M"
+def is_date(values: Any) -> bool:
+    return getattr(values, "dtype", values).kind == "M"
 
 
 def by_frequency(values: pd.Series) -> tuple[Array, pd.Index]:
@@ -86,10 +105,5 @@ def by_frequency(values: pd.Series) -> tuple[Array, pd.Index]:
     return np.argsort(order)[codes], levels[order]
 
 
-def _middle(values: pd.Series) -> pd.Series:
-    """Give a value that occurs in the column, so that codes and counts stay whole."""
-    if is_number(values) or is_date(values):
-        middle = values.sort_values().iloc[[values.count() // 2]]  # Blanks sort last.
-    else:
-        middle = values.iloc[[by_frequency(values)[0].argmin()]]
-    return middle.reset_index(drop=True)
+def _mode(values: pd.Series) -> pd.Series:
+    return values.iloc[[by_frequency(values)[0].argmin()]]

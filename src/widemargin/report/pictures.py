@@ -16,6 +16,7 @@ from widemargin.arrays import Array
 from widemargin.plot import style
 
 _MOST_POINTS = 3000
+_WIDTH = 8.6  # inches
 _LOOK = {
     "svg.fonttype": "none",  # The browser has fonts for scripts that matplotlib lacks.
     "svg.hashsalt": "widemargin",  # The same model gives the same page.
@@ -26,11 +27,11 @@ _LOOK = {
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def picture(draw: Callable[[Axes], object], width: float = 8.6, height: float = 4.6) -> str:
+def picture(draw: Callable[[Axes], object], height: float = 4.6) -> str:
     """Give an SVG address for an `img`, inside which a browser runs no script."""
     with matplotlib.rc_context(_LOOK), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure((width, height), layout="constrained")
+        figure = Figure((_WIDTH, height), layout="constrained")
         draw(ax := figure.subplots())
         for marks in ax.collections:  # As shapes, thousands of points would take megabytes.
             marks.set_rasterized(True)
