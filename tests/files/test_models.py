@@ -189,3 +189,11 @@ def test_a_libsvm_model_keeps_its_order_of_classes_in_json(tmp_path):
     wm.save(wm.load(tmp_path / "m"), tmp_path / "m.json")
     # Each class gets one vote, and LIBSVM gives a tie to the one that it lists first.
     assert wm.load(tmp_path / "m.json").predict([[1.0]]).tolist() == [7]
+
+
+@pytest.mark.parametrize("wrapper", [wm.OneVsOne, wm.OneVsRest])
+def test_a_wrapper_of_regressors_loads(wrapper, tmp_path):
+    fitted = wrapper(wm.SVR()).fit(ROWS, WORDS)
+    wm.save(fitted, tmp_path / "model.json")
+    loaded = wm.load(tmp_path / "model.json")
+    assert_allclose(loaded.decision_function(ROWS), fitted.decision_function(ROWS))

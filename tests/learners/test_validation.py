@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from widemargin import SVC, SVR, OneVsRest, Tuned, cross_validate
 
@@ -83,6 +83,57 @@ def test_a_weight_repeats_its_row(learner, metric):
         learner, X[rows], y[rows], cv=selection.PredefinedSplit(folds[rows]), metric=metric
     )
     assert weighted.scores == pytest.approx(repeated.scores)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(120) // 4], ids=["rows", "groups"])
+@pytest.mark.parametrize(
+    "metric",
+    [None, "f1_macro", "roc_auc", "neg_max_error", lambda model, X, y: model.score(X, y)],
+    ids=["default", "f1", "auc", "unweighted", "scorer"],
+)
+def test_weight_0_removes_its_row(metric, groups):
+    kept = np.arange(len(y)) % 3 == 0
+    labels, settings = np.where(kept, y, 2), {"cv": 4, "metric": metric}
+    weighted = cross_validate(SVC(), X, labels, sample_weight=kept, groups=groups, **settings)
+    groups = None if groups is None else groups[kept]
+    removed = cross_validate(SVC(), X[kept], y[kept], groups=groups, **settings)
+    assert weighted.scores == pytest.approx(removed.scores)
+    assert weighted.predictions[kept].tolist() == removed.predictions.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_few_rows_with_weight_still_fill_the_folds():
+    kept = np.arange(len(y)) % 20 == 0
+    tuned = Tuned(SVC(), {"C": [0.1, 10]})
+    expected = tuned.fit(X[kept], y[kept]).best_score_
+    assert tuned.fit(X, y, sample_weight=kept).best_score_ == pytest.approx(expected)
+    single = cross_validate(SVC(), X, y, cv=selection.LeaveOneOut(), sample_weight=kept)
+    assert len(single.scores) == 6
+
+
+def test_rows_of_weight_0_do_not_shape_the_default_space():
+    kept, tuned = np.arange(len(y)) % 2 == 0, Tuned(SVC(), budget=5)
+    expected = [trial.params for trial in tuned.fit(X[kept], y[kept]).trials_]
+    tuned.fit(np.where(kept[:, None], X, 100 * X), y, sample_weight=kept)
+    assert [trial.params for trial in tuned.trials_] == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_last_step_gets_rows_in_the_transformers_form():
+    def shared_words(a, b):
+        return np.array([[len({*p} & {*q}) for q in b] for p in a], float)
+
+    splitting = FunctionTransformer(lambda texts: [text.split() for text in texts])
+    texts, labels = ["a b", "a", "c d e", "c"] * 5, [0, 0, 1, 1] * 5
+    assert (
+        cross_validate(make_pipeline(splitting, SVC(kernel=shared_words)), texts, labels).mean == 1
+    )
+    framed = make_pipeline(StandardScaler().set_output(transform="pandas"), SVC())
+    table = pd.DataFrame(X).add_prefix("x")
+    expected = selection.cross_val_score(framed, table, y, cv=FOLDS, scoring="roc_auc")
+    assert cross_validate(framed, table, y, cv=FOLDS, metric="roc_auc").scores == pytest.approx(
+        expected
+    )
 
 
 def test_a_precomputed_kernel_is_cut_both_ways():

@@ -72,3 +72,9 @@ def test_it_makes_its_own_axes():
 def test_bad_input_is_named(arguments, complaint):
     with pytest.raises(ValueError, match=complaint):
         plot.data(**arguments)
+
+
+def test_durations_do_not_hinder_the_choice_of_columns(ax):
+    frame = pd.DataFrame({"a": X[:, 0], "wait": pd.to_timedelta(X[:, 2], "D"), "b": X[:, 1]})
+    plot.data(frame, Y, ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")

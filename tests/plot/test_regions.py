@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from oracle import blobs
+from sklearn import svm
 from sklearn.exceptions import NotFittedError
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -140,3 +141,16 @@ def test_what_cannot_be_drawn_says_why():
         plot.boundary(SVC().fit(X, Y), X[:, :1], Y)
     with pytest.raises(ValueError, match="precomputed"):
         plot.boundary(SVC(kernel="precomputed").fit(X @ X.T, Y), X @ X.T, Y)
+
+
+def test_scikit_learns_machine_on_sparse_rows(ax):
+    model = svm.SVC().fit(rows := sp.csr_matrix(X), Y)
+    plot.boundary(model, rows, Y, ax=ax)
+    assert model.decision_function(drawn(ax, "boundary")) == pytest.approx(0, abs=0.01)
+
+
+def test_without_targets_only_the_rows_shown_are_predicted(ax):
+    rows, model = np.random.default_rng(0).normal(size=(2500, 2)), SVR().fit(X, X[:, 0])
+    dots = plot.boundary(model, rows, ax=ax).collections[1]
+    assert dots.get_array().data == pytest.approx(model.predict(dots.get_offsets().data))
+    assert ax.texts[0].get_text() == "2,000 of 2,500 rows shown"

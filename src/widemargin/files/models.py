@@ -151,7 +151,7 @@ def _wrapper_of(record: WrapperRecord) -> Wrapper:
     count, paired = len(classes), record.strategy == "one-vs-one"
     needed = count * (count - 1) // 2 if paired or count < 3 else count
     require(len(members) == needed > 0, "its members do not match its classes")
-    binary = all(len(getattr(member, "classes_", ())) == 2 for member in members)
+    binary = all(len(member.classes_) == 2 for member in members if hasattr(member, "classes_"))
     require(binary, "its members are not two-class learners")
     wrapper = (OneVsOne if paired else OneVsRest)(clone(members[0]))
     wrapper.classes_, wrapper.estimators_ = classes, members

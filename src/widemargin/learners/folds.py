@@ -15,9 +15,11 @@ from sklearn.model_selection import (
 from sklearn.utils import check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin.arrays import count_rows
+from widemargin.arrays import Array, count_rows
 from widemargin.learners.batch import Fold
 from widemargin.training.examples import checked_weights
+
+Split = tuple[Array, Array]
 
 
 def whole(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Fold:
@@ -33,20 +35,22 @@ def whole(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Fold:
 
 
 def folds_of(data: Fold, cv: Any, classes: bool, random_state: Any) -> list[Fold]:
-    """A number of folds is shuffled, keeps each group whole, and spreads `classes` evenly."""
+    """A number of folds is shuffled, keeps each group whole, and spreads `classes` evenly.
+
+    Rows of weight 0 are predicted, but never trained on. A split that would test no others is
+    left out.
+    """
     if isinstance(cv, Integral):
-        stratified = classes and data.y is not None and data.y.size == len(data.y)
-        if stratified:
-            check_classification_targets(data.y)
-        if data.groups is None:
-            kind = StratifiedKFold if stratified else KFold
-        else:
-            kind = StratifiedGroupKFold if stratified else GroupKFold
-        cv = kind(cv, shuffle=True, random_state=random_state)
-    weighed = np.ones(len(data.train), bool) if data.weights is None else data.weights > 0
-    parts = check_cv(cv).split(data.X, data.y, data.groups)
-    splits = [(data.train[a], data.train[b]) for a, b in parts]
-    folds = [replace(data, train=train[weighed[train]], test=test) for train, test in splits]
+        splits = _dealt(data, int(cv), _stratifies(data, classes), random_state)
+    else:
+        parts = check_cv(cv).split(data.X, data.y, data.groups)
+        splits = [(data.train[train], data.train[test]) for train, test in parts]
+    weighed = _weighed(data)
+    folds = [
+        replace(data, train=train[weighed[train]], test=test)
+        for train, test in splits
+        if weighed[test].any() or not len(test)
+    ]
     if not folds or not all(len(fold.train) and len(fold.test) for fold in folds):
         raise ValueError("cv must give at least one split, with rows on both sides of each.")
     return folds
@@ -54,8 +58,44 @@ def folds_of(data: Fold, cv: Any, classes: bool, random_state: Any) -> list[Fold
 
 def most_folds(data: Fold, classes: bool) -> int:
     """Give the largest number of folds that so few rows or groups can fill."""
-    y, groups = data.y, data.groups
-    most = len(data.train) // 2  # R² needs two rows.
-    if classes and y is not None and y.size == len(y):
-        most = np.unique(y, return_counts=True)[1].max()
-    return max(2, int(most if groups is None else min(most, len(np.unique(groups)))))
+    rows = np.flatnonzero(_weighed(data))
+    most = len(rows) // 2  # R² needs two rows.
+    if data.y is not None and _stratifies(data, classes):
+        most = np.unique(data.y[rows], return_counts=True)[1].max()
+    if data.groups is not None:
+        most = min(most, len(np.unique(data.groups[rows])))
+    return max(2, int(most))
+
+
+def weighed_rows(data: Fold, pairwise: bool) -> tuple[Any, Array | None]:
+    """Give X and y without the rows of weight 0."""
+    if (weighed := _weighed(data)).all():
+        return data.X, data.y
+    part = replace(data, train=data.train[weighed])
+    return part.rows(part.train, pairwise), part.targets(part.train)
+
+
+def _dealt(data: Fold, count: int, stratified: bool, random_state: Any) -> list[Split]:
+    """Split the rows that have weight as if there were no others, then share out the rest."""
+    rows = np.flatnonzero(_weighed(data))
+    if stratified:
+        check_classification_targets(data.y)
+    if data.groups is None:
+        kind, units, groups = StratifiedKFold if stratified else KFold, data.train, None
+    else:
+        kind, groups = StratifiedGroupKFold if stratified else GroupKFold, data.groups[rows]
+        units = np.unique(data.groups, return_inverse=True)[1]
+    splitter = kind(count, shuffle=True, random_state=random_state)
+    homes = data.train % count  # the fold of each row, or of each group
+    for fold, (_, test) in enumerate(splitter.split(rows, data.targets(rows), groups)):
+        homes[units[rows[test]]] = fold
+    held_out = [homes[units] == fold for fold in range(count)]
+    return [(data.train[~held], data.train[held]) for held in held_out]
+
+
+def _stratifies(data: Fold, classes: bool) -> bool:
+    return classes and data.y is not None and data.y.size == len(data.y)
+
+
+def _weighed(data: Fold) -> Array:
+    return np.ones(len(data.train), bool) if data.weights is None else data.weights > 0

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names
+from sklearn.utils import _safe_indexing
 
 from widemargin.arrays import Array
 from widemargin.learners.batch import Fold, Outcome
@@ -20,7 +21,7 @@ class Metric:
     function: Callable[..., float]
     form: Literal["predictions", "named scorer", "scorer"]
     """A scorer takes (learner, X, y). Other functions take (y_true, y_predicted)."""
-    takes_weights: bool = True
+    takes_weights: bool
 
     @classmethod
     def of(cls, metric: Any, kind: str | None) -> "Metric":
@@ -29,41 +30,44 @@ class Metric:
             raise ValueError("This learner is neither a classifier nor a regressor: give a metric.")
         if isinstance(metric, str) and metric in get_scorer_names():
             if (metric, kind) == ("accuracy", "classifier"):
-                return cls(metric, _accuracy, "predictions")
-            return cls(metric, get_scorer(metric), "named scorer")
+                return cls(metric, _accuracy, "predictions", takes_weights=True)
+            scorer = get_scorer(metric)
+            return cls(metric, scorer, "named scorer", _takes_weights(scorer))
         if not callable(metric):
             raise ValueError(
                 f"Unknown metric {metric!r}. Give a function (y_true, y_predicted), "
                 f"or one of {', '.join(get_scorer_names())}."
             )
-        arguments = inspect.signature(metric).parameters
         needed = sum(
             one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
-            for one in arguments.values()
+            for one in inspect.signature(metric).parameters.values()
         )
-        name, weighs = getattr(metric, "__name__", "score"), "sample_weight" in arguments
-        return cls(name, metric, "scorer" if needed == 3 else "predictions", weighs)
+        name = getattr(metric, "__name__", "score")
+        return cls(name, metric, "scorer" if needed == 3 else "predictions", _takes_weights(metric))
 
     @property
     def asks_learner(self) -> bool:
         return self.form != "predictions"
 
     def __call__(self, fold: Fold, outcome: Outcome) -> float:
-        truth: Any = fold.targets(fold.test)
-        weights = None if fold.weights is None else fold.weights[fold.test]
-        extra = {"sample_weight": weights} if weights is not None and self.takes_weights else {}
+        test, extra = fold.test, {}
+        if fold.weights is not None:
+            counted = self._counted(fold.weights[test])
+            test, outcome = test[counted], _only(outcome, counted)
+            extra = {"sample_weight": fold.weights[test]} if self.takes_weights else {}
+        truth: Any = fold.targets(test)
         if self.asks_learner:
             learner = outcome.learner if self.form == "scorer" else _Answered(outcome)
             return float(self.function(learner, outcome.make_test_rows(), truth, **extra))
         predicted = np.asarray(outcome.predictions)
         if truth is not None and truth.size == len(truth) == predicted.size:
             truth, predicted = truth.ravel(), predicted.ravel()
-        if weights is not None and not extra:
-            # Whole weights can repeat rows. Otherwise a row either counts or does not.
-            repeats = weights if (weights % 1 == 0).all() and weights.max() < 1000 else weights > 0
-            rows = np.repeat(np.arange(len(weights)), repeats.astype(int))
-            truth, predicted = truth if truth is None else truth[rows], predicted[rows]
         return float(self.function(truth, predicted, **extra))
+
+    def _counted(self, weights: Array) -> Array:
+        """List the rows that have weight. Whole weights repeat them, if they cannot be passed."""
+        repeating = not self.takes_weights and (weights % 1 == 0).all() and weights.max() < 1000
+        return np.arange(len(weights)).repeat((weights if repeating else weights > 0).astype(int))
 
 
 class _Answered:
@@ -77,6 +81,19 @@ class _Answered:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._outcome.learner, name)
+
+
+def _takes_weights(metric: Any) -> bool:
+    """A scikit-learn scorer always offers to, but only hands them to the function inside it."""
+    return "sample_weight" in inspect.signature(getattr(metric, "_score_func", metric)).parameters
+
+
+def _only(outcome: Outcome, rows: Array) -> Outcome:
+    return Outcome(
+        np.asarray(outcome.predictions)[rows],
+        lambda: outcome.learner,
+        lambda: _safe_indexing(outcome.make_test_rows(), rows),
+    )
 
 
 def _accuracy(truth: Array, predicted: Array, sample_weight: Array | None = None) -> float:

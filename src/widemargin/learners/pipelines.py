@@ -59,15 +59,25 @@ class Transformed:
 
     def _add(self, place: tuple[Hashable, Fold], task: Task) -> tuple[Pipeline, Fold]:
         head, fold = clone(task.learner[:-1]), task.fold
-        parts = [head.fit_transform(fold.rows(fold.train), fold.targets(fold.train))]
-        parts.append(head.transform(fold.rows(fold.test)))
-        X = sp.vstack(parts, "csr") if any(map(sp.issparse, parts)) else np.concatenate(parts)
+        learnt = head.fit_transform(fold.rows(fold.train), fold.targets(fold.train))
+        X = _stacked(learnt, head.transform(fold.rows(fold.test)))
         rows = np.concatenate([fold.train, fold.test])
         weights = None if fold.weights is None else fold.weights[rows]
         train, test = np.split(np.arange(len(rows)), [len(fold.train)])
-        self._bytes += 2 * X.data.nbytes if sp.issparse(X) else X.nbytes
+        self._bytes += 16 * X.nnz if sp.issparse(X) else 8 * getattr(X, "size", len(X))
         self._folds[place] = head, Fold(X, fold.targets(rows), weights, train, test)
         return self._folds[place]
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    """Join two sets of rows, in the form that the last step would have been given."""
+    if sp.issparse(first) or sp.issparse(second):
+        return sp.vstack([first, second], "csr")
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat([first, second])
+    return [*first, *second] if isinstance(first, list) else np.concatenate([first, second])
 
 
 def _key_of_transformers(learner: Any) -> Hashable:

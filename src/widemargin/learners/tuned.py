@@ -16,12 +16,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
-from widemargin.learners.batch import Outcome, inside_batch
-from widemargin.learners.folds import folds_of, most_folds, whole
+from widemargin.learners.batch import Fold, Outcome, inside_batch
+from widemargin.learners.folds import folds_of, most_folds, weighed_rows, whole
 from widemargin.learners.judges import Exam, judge_for
 from widemargin.learners.metrics import Metric
 from widemargin.learners.pipelines import Variants
-from widemargin.learners.traits import default_space, fit_arguments, kind_of, tags_of, unfitted
+from widemargin.learners.traits import (
+    default_space,
+    fit_arguments,
+    is_pairwise,
+    kind_of,
+    tags_of,
+    unfitted,
+)
 from widemargin.learners.trials import Ledger, Spent
 from widemargin.optimize.compass import Compass
 from widemargin.optimize.genetic import Genetic
@@ -100,7 +107,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         if cv is None:
             cv = min(_FOLDS, most_folds(data, classes))
         folds = folds_of(data, cv, classes, self.random_state)
-        space, build = self._space(template, data.X, data.y)
+        space, build = self._space(template, data)
         optimizer, budget = self._plan(space.levels)
         ledger = Ledger(space, build, len(folds), budget, limit)
         self._search(optimizer, ledger, Exam(folds, metric, keeps_predictions=False))
@@ -132,7 +139,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Score the best learner by the metric that it was tuned for."""
-        outcome, data = Outcome(self.predict(X), self._best, lambda: X), whole(X, y, sample_weight)
+        predictions, data = self.predict(X), whole(X, y, sample_weight)
+        outcome = Outcome(predictions, self._best, lambda: data.X)
         return self._metric(replace(data, test=data.train), outcome)
 
     @property
@@ -157,11 +165,12 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             return self.space.build(np.full(self.space.dimensions, 0.5))
         return self.estimator
 
-    def _space(self, template: Any, X: Any, y: Any) -> tuple[Space | Factory, Any]:
+    def _space(self, template: Any, data: Fold) -> tuple[Space | Factory, Any]:
         """Give the space, and the function that makes a learner from its parameters."""
         if isinstance(factory := self.space, Factory):
             return factory, lambda params: unfitted(factory.build(np.array(params["point"])))
-        entries = default_space(template, X, y) if self.space is None else self.space
+        if (entries := self.space) is None:
+            entries = default_space(template, *weighed_rows(data, is_pairwise(template)))
         space, known = Space(entries), template.get_params()
         # Where the space replaces a whole step, that step's own names cannot be known yet.
         for name in entries:

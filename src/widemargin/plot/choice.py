@@ -34,16 +34,16 @@ def chosen_columns(
     merit = (merit + 1e-9) * [_fineness(sample[column]) for column in sample]
     first = merit.idxmax()
     if is_number(sample[first]):
-        likeness = sample.select_dtypes("number").astype(float).corr()[first]
+        likeness = _numbers(sample).corr()[first]
         merit *= 1.01 - likeness.reindex(merit.index).fillna(0) ** 2
     return sorted([int(first), int(merit.drop(first).idxmax())])
 
 
 def _ties(sample: pd.DataFrame, groups: Array) -> pd.Series:
     """Give the share of each column's variance that lies between the groups, or −1 if no use."""
-    numbers = sample.loc[:, [*map(is_number, sample.dtypes)]]
+    numbers = _numbers(sample)
     # Ranks keep an outlier from deciding.
-    between, total = _variances(numbers.astype(float).rank(), groups)
+    between, total = _variances(numbers.rank(), groups)
     ties = (between / total).reindex(sample.columns)
     for column, values in sample.drop(columns=numbers.columns).items():
         if is_date(values):
@@ -55,6 +55,10 @@ def _ties(sample: pd.DataFrame, groups: Array) -> pd.Series:
         between, total = (each.sum() for each in _variances(parts, groups))
         ties[column] = between / total if total else np.nan
     return ties.fillna(-1)
+
+
+def _numbers(sample: pd.DataFrame) -> pd.DataFrame:
+    return sample.loc[:, [*map(is_number, sample.dtypes)]].astype(float)
 
 
 def _variances(parts: pd.DataFrame, groups: Array) -> tuple[pd.Series, pd.Series]:

@@ -66,7 +66,9 @@ class Table:
                 unit = sp.csr_array(([1.0], ([0], [column])), (1, self.width))
                 new = sp.csr_array(np.asarray(values)[:, None])
                 taken = taken - taken[:, [column]] @ unit + new @ unit
-            return sp.csr_array(taken, dtype=float)
+            # Built from its parts, it gets the 32-bit indices that some learners insist on.
+            parts = taken.data, taken.indices, taken.indptr
+            return sp.csr_matrix(parts, taken.shape, dtype=float)
         taken = cells.take(rows).reset_index(drop=True)
         for column, values in changes.items():
             taken.isetitem(column, values)
