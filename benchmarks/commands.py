@@ -70,7 +70,7 @@ def sizes() -> bool:
     for source, line, counts in [
         ("a9a.train", "train {} part.model", (100, 4000, 6000)),
         ("ijcnn1.test", "predict {} model out", (100, 2000, 4000)),
-        ("ijcnn1.test", "scale {}", (100, 90000)),
+        ("ijcnn1.test", "scale {}", (100, 60000, 90000)),
     ]:
         rows = Path(source).read_text().splitlines(keepends=True)
         for count in counts:

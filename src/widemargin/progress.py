@@ -33,7 +33,8 @@ def shown(watch: Watch, tol: float) -> Iterator[None]:
         task = bar.add_task("", total=1)
         watch.listener = listen
         yield
-        bar.update(task, completed=1)
+        # The last gap that was heard is not the final one.
+        bar.update(task, completed=1, description=f"tol {tol:g}")
 
 
 @contextmanager

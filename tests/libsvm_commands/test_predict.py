@@ -42,6 +42,12 @@ def test_probabilities_have_libsvms_digits(ours, theirs, trainer, line):
         agree(ours, theirs, flags, f"{line.split()[-1]}.t")
 
 
+def test_probabilities_in_many_parts(ours, theirs, monkeypatch):
+    monkeypatch.setattr("widemargin.libsvm_commands.predict._CHUNK", 40)
+    theirs("train -b 1 four m")
+    agree(ours, theirs, "-b 1", "four.t")
+
+
 def test_tied_votes_go_to_the_class_listed_first(ours, theirs):
     theirs("train -c 100 four m")
     rows = read_libsvm(Path("four.t").read_bytes(), "t").rows[:, 1:5]
