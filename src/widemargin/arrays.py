@@ -9,6 +9,9 @@ Array: TypeAlias = NDArray[Any]
 Data: TypeAlias = Any
 """Rows of input: a C-ordered float matrix, a canonical CSR matrix, or objects for a callable."""
 
+ROUNDING: dict[Any, float] = {np.float32: 4e-8, np.float64: 8e-17}
+"""The root mean square of one rounding error, relative to the value."""
+
 _CACHE_LINE = 64
 
 

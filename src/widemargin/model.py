@@ -75,6 +75,13 @@ class Model:
         """Give the outputs in float64, a row for each row of `data`."""
         return self._by_chunks(data, lambda model, rows: model._outputs(rows).T)
 
+    def scores(self, data: Data) -> Array:
+        """Give a score for each class: its votes, and a fraction that can only settle a tie."""
+        classes = len(self.counts)
+        return self._by_chunks(
+            data, lambda model, rows: tally(model._outputs(rows), classes).scores().T
+        )
+
     def predict(self, data: Data) -> Array:
         if self.classes is None or self.sigmoids is not None:
             return self._by_chunks(data, lambda model, rows: model.decide(model._outputs(rows)))
@@ -248,8 +255,11 @@ class Model:
         """Turn outputs, a line for each pair, into the probability of the pair's first class."""
         if self.sigmoids is None:
             raise ValueError("This model has no probabilities. Train it with probability=True.")
-        logits = self.sigmoids[:, :1] * outputs + self.sigmoids[:, 1:]
-        return 0.5 - 0.5 * np.tanh(logits / 2)
+        odds = self.sigmoids[:, :1] * outputs
+        odds += self.sigmoids[:, 1:]
+        np.exp(np.minimum(odds, 700, out=odds), out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
 
     def _coupled(self, outputs: Array) -> Array:
         return couple(self.pair_probabilities(outputs), len(self.counts))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled, compiled_sums, subroutine
+from widemargin.runtime.jit import compiled, compiled_sums, inlined
 
 CERTAINTY = 1e-7  # Pair probabilities keep this far from 0 and 1.
 
@@ -106,7 +106,7 @@ def _couple_rows(first: Array, tol: float, system: Array, slopes: Array, result:
                 slopes[i] /= total
 
 
-@subroutine
+@inlined
 def _fill_system(first: Array, system: Array) -> None:
     pair = 0
     for i in range(len(system)):

@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.matrix.protocol import KernelMatrix
+from widemargin.runtime.jit import compiled, subroutine
 from widemargin.watch import Watch
 
 
@@ -49,20 +50,45 @@ class Problem:
 
     def starting_near(self, guess: Array) -> "Problem":
         """Start from a feasible point near `guess`, moving its free variables for preference."""
-        alpha = np.clip(guess, 0, self.upper)
-        for group in (self.signs > 0, self.signs < 0) if self.per_sign else (self.signs != 0,):
-            free = (alpha > 0) & (alpha < self.upper)
-            excess = (self.signs * (alpha - self.start))[group].sum()
-            for allowed in (group & free, group & (alpha > 0), group):
-                falls = self.signs * excess > 0
-                room = np.minimum(np.where(falls, alpha, self.upper - alpha), abs(excess)) * allowed
-                if (total := room.sum()) > 0:
-                    share = min(abs(excess) / total, 1.0)
-                    alpha += np.where(falls, -room, room) * share
-                    if share < 1:
-                        break
-                    excess -= np.sign(excess) * total
-        return replace(self, start=np.clip(alpha, 0, self.upper))
+        bounds, start = self.signs * self.upper, self.signs * self.start
+        beta = self.signs * np.clip(guess, 0, self.upper)
+        lower, upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
+        for sign in (1.0, -1.0) if self.per_sign else (0.0,):
+            _balance(beta, lower, upper, sign, start[self.signs != -sign].sum())
+        return replace(self, start=abs(beta))
+
+
+@compiled
+def _balance(beta: Array, lower: Array, upper: Array, sign: float, total: float) -> None:
+    balance(beta, lower, upper, sign, total)
+
+
+@subroutine
+def balance(beta: Array, lower: Array, upper: Array, sign: float, total: float) -> None:
+    """Make β = signs · α add up to `total`, within one sign unless that is 0.
+
+    The free variables move for preference, and then those that are not zero.
+    """
+    excess = -total
+    for i in range(len(beta)):
+        excess += beta[i] if (lower[i] + upper[i]) * sign >= 0 else 0.0
+    for tier in range(3):
+        room = share = 0.0
+        for moving in range(2):
+            for i in range(len(beta)):
+                allowed = tier == 2 or (
+                    beta[i] != 0 and (tier == 1 or lower[i] < beta[i] < upper[i])
+                )
+                if allowed and (lower[i] + upper[i]) * sign >= 0:
+                    reached = min(max(beta[i] - excess, lower[i]), upper[i])
+                    room += abs(reached - beta[i])
+                    if moving:
+                        beta[i] = reached if share >= 1 else beta[i] + share * (reached - beta[i])
+            if not moving:
+                share = abs(excess) / max(room, 1e-300)
+        if share <= 1:
+            return
+        excess -= excess / share
 
 
 def c_svc(matrix: KernelMatrix, rows: Array, signs: Array, cost: Array) -> Problem:

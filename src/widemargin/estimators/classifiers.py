@@ -11,7 +11,6 @@ from widemargin.arrays import Array
 from widemargin.estimators.inputs import checked_targets, store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.model import Model
-from widemargin.multiclass import tally
 from widemargin.solvers import Solver
 from widemargin.training.examples import Examples
 
@@ -38,12 +37,9 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         `decision_function_shape="ovo"` a value for each pair, positive for its first class.
         """
         model, data = self._ready(X)
-        values = model.values(data)
         if len(self.classes_) == 2:
-            return -values[:, 0]
-        if self.decision_function_shape == "ovo":
-            return values
-        return tally(values.T, len(self.classes_)).scores().T
+            return -model.values(data)[:, 0]
+        return model.values(data) if self.decision_function_shape == "ovo" else model.scores(data)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:

@@ -96,6 +96,11 @@ class SupportVectorMachine(BaseEstimator):
         return space_for(self.formulation, self.kernel, self.tol, data, examples)
 
     @property
+    def history_(self) -> Array:
+        """The pair, objective, gap and time of each outer iteration."""
+        return self._fit.history
+
+    @property
     def coef_(self) -> Any:
         """The weight of each column in each output, for the linear kernel."""
         if not isinstance(self.model_.kernel, Linear):
@@ -126,7 +131,7 @@ class SupportVectorMachine(BaseEstimator):
     def _adopt_fit(self, fit: Fit, examples: Examples, data: Data) -> Self:
         self._adopt(fit.model)
         self._fit = fit
-        self.gap_, self.objective_, self.history_ = fit.gap, fit.objective, fit.history
+        self.gap_, self.objective_ = fit.gap, fit.objective
         steps = [machine.n_iter for machine in fit.machines]
         self.n_iter_ = steps[0] if examples.classes is None else np.array(steps)
         self.fit_status_ = int(fit.warning is not None)

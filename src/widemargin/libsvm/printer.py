@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from widemargin.arrays import Array, Data
-from widemargin.runtime.jit import compiled, subroutine
+from widemargin.runtime.jit import compiled, inlined
 
 _SPACE, _LF, _COLON, _POINT, _MINUS, _ZERO = b" \n:.-0"
 _LONGEST_PAIR = len("2147483646:-0.000123456 ")
@@ -74,14 +74,14 @@ def _print_rows(
     return at
 
 
-@subroutine
+@inlined
 def _copy(mark: Array, text: Array, at: int) -> int:
     for k in range(len(mark)):
         text[at + k] = mark[k]
     return at + len(mark)
 
 
-@subroutine
+@inlined
 def _print_decimal(digits: int, places: int, text: Array, at: int) -> int:
     """Print digits / 10^places without trailing zeros, and give where it ends."""
     text[at] = _MINUS  # A positive number overwrites it.

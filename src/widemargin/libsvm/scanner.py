@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled, subroutine
+from widemargin.runtime.jit import compiled, inlined
 
 FINISHED, BAD_LABEL, BAD_PAIR, BAD_ORDER, HUGE_INDEX = range(5)
 LARGEST_INDEX = 2**31 - 2
@@ -93,12 +93,12 @@ def scan(
     return FINISHED, at, row, pair, doubt
 
 
-@subroutine
+@inlined
 def _ends_word(byte: int) -> bool:
     return byte <= _HASH and byte in (_SPACE, _LF, _CR, _TAB, _HASH)
 
 
-@subroutine
+@inlined
 def _whole_number(text: Array, at: int) -> tuple[int, int]:
     number = 0
     while _ZERO <= text[at] <= _NINE:
@@ -107,12 +107,12 @@ def _whole_number(text: Array, at: int) -> tuple[int, int]:
     return number, at
 
 
-@subroutine
+@inlined
 def _sign(text: Array, at: int) -> tuple[int, int]:
     return -1 if text[at] == _MINUS else 1, at + (text[at] == _MINUS or text[at] == _PLUS)
 
 
-@subroutine
+@inlined
 def _decimal(text: Array, at: int, powers: tuple[Array, Array]) -> tuple[float, int, int]:
     """Read a number. Give it, where it ends, and whether it is surely the nearest float."""
     sign, at = _sign(text, at)
@@ -147,7 +147,7 @@ def _decimal(text: Array, at: int, powers: tuple[Array, Array]) -> tuple[float, 
     return sign * value * powers[1][power + _REACH], at, _SURE if sure else _UNSURE
 
 
-@subroutine
+@inlined
 def _product(digits: int, cut: bool, bits: int) -> tuple[float, bool]:
     """Round digits · bits / 2⁶², surely if both its bounds round alike (Lemire, 2021)."""
     unit = 1.0

@@ -22,9 +22,10 @@ from widemargin.matrix.cluster import ClusterMatrix
 from widemargin.matrix.composed import Composed
 from widemargin.matrix.custom import CustomMatrix
 from widemargin.matrix.device import Cuda, DeviceMatrix
-from widemargin.matrix.fused import FusedMatrix, Source
+from widemargin.matrix.fused import FusedMatrix
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.matrix.protocol import KernelMatrix
+from widemargin.matrix.source import Source
 from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.runtime.scheduler import connect
 from widemargin.runtime.threads import Team

@@ -5,8 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, count_rows, densified, overflow_error, take_rows
-from widemargin.matrix.protocol import ROUNDING, KernelMatrix, spans
+from widemargin.arrays import (
+    ROUNDING,
+    Array,
+    Data,
+    count_rows,
+    densified,
+    overflow_error,
+    take_rows,
+)
+from widemargin.matrix.protocol import KernelMatrix, spans
 
 _SAMPLE = 16  # rows from which the size of the values is judged
 _TILE = 2**21  # entries

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, is_sparse, overflow_error, require_finite
+from widemargin.arrays import ROUNDING, Array, Data, is_sparse, overflow_error, require_finite
 from widemargin.extras import require
 from widemargin.kernels import Kernel
-from widemargin.matrix.protocol import ROUNDING, KernelMatrix, Weights, spans
+from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 
 _DENSE_TILES = 2
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, Data
+from widemargin.arrays import ROUNDING, Array, Data
+from widemargin.matrix.handles import Handle, calling_back
+from widemargin.runtime.crew import Crew
+from widemargin.runtime.threads import Team
 
 Weights = Any
 """A vector with one weight a column, or a CSR matrix of columns by outputs."""
 
-ROUNDING: dict[Any, float] = {np.float32: 4e-8, np.float64: 8e-17}
-"""The root mean square of one rounding error, relative to the value."""
-
-COSTLY = 100
+COSTLY = 90
 """The cost above which an entry is worth storing, however long its row."""
 
 _TILE = 2**20  # entries
@@ -39,6 +39,9 @@ class KernelMatrix(ABC):
     chunked: bool = True
     """Whether a long prediction is best cut up among local threads."""
 
+    team: Team = Team(1)
+    """The threads that compiled code may hold while it works through a `handle`."""
+
     core_size: int = 4096
     """The most variables whose rows a solver should store, unless entries are `COSTLY`."""
 
@@ -55,9 +58,9 @@ class KernelMatrix(ABC):
         """For each row, the first that is identical to it, if that is known and they are many."""
         return None
 
-    def inline(self) -> Any:
-        """Give this thread a handle for the module `inline`, or None if compiled code cannot."""
-        return None
+    def handle(self, crew: Crew) -> Handle:
+        """Give the matrix to compiled code, which by default calls back into Python."""
+        return calling_back(self)
 
     @abstractmethod
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:

@@ -1,7 +1,6 @@
 """Data in the form that the fused loop reads. Only here are dense and sparse input told apart."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,14 +17,16 @@ from widemargin.arrays import (
 from widemargin.matrix.centring import centre_of, sample_of, shifted
 from widemargin.runtime.jit import compiled_sums
 from widemargin.runtime.simd import at, put
+from widemargin.runtime.structs import Struct
 from widemargin.runtime.threads import Team
 
-_SPARSE_COST = 2.5  # a stored non-zero costs the loop this many dense columns
+_SPARSE_COST = 2.0  # a stored non-zero costs the loop this many dense columns
 _SPARSE_OVERHEAD = 8  # and a sparse row this many more
 _NO_COLUMNS = np.empty(0, np.uint32)
 
 
-class Rows(NamedTuple):
+@dataclass(eq=False)
+class Rows(Struct):
     """Row i is `values[starts[i]:starts[i + 1]]`, in `columns` of the same span unless dense."""
 
     values: Array
@@ -34,6 +35,8 @@ class Rows(NamedTuple):
     norms: Array  # Σx², or Σ|x| for the Manhattan distance
     width: int
     dense: bool
+    largest: float  # of the norms
+    step: float = 0.0  # If not 0, `values` holds whole numbers of this: see `grid`.
 
 
 @dataclass(frozen=True)
@@ -65,31 +68,32 @@ class Layout:
             values, starts, columns = self._kept_sparse(data, norms)
         else:
             values, starts, columns = self._made_sparse(data, norms, team)
-        if not norms.max(initial=0) < 1e300:
+        if not (largest := norms.max(initial=0)) < 1e300:
             require_finite(data)
             raise overflow_error()
         if self.manhattan and not self.dense:
             norms = _row_sums(np.abs(values), starts)
-        return Rows(read_only(values), starts, columns, norms, data.shape[1], self.dense)
+            largest = norms.max(initial=0)
+        return Rows(values, starts, columns, norms, data.shape[1], self.dense, float(largest))
 
-    def _origin(self, width: int) -> Array:
+    def origin(self, width: int) -> Array:
         return np.zeros(width) if self.centre is None else self.centre
 
     def _dense(self, data: Array, dtype: DTypeLike, norms: Array, team: Team) -> tuple[Array, ...]:
         count, width = data.shape
-        if dtype == np.float64:  # Shared with the caller, so not centred: see `fused.formula_for`.
+        if dtype == np.float64:  # Shared with the caller, so not centred: see `formulas.cancels`.
             values, origin = np.ascontiguousarray(data, dtype), np.zeros(width)
             copy = np.empty(0, np.float32)
         else:
             values = copy = np.empty(data.size, dtype)
-            origin = self._origin(width)
+            origin = self.origin(width)
         source = read_only(np.ascontiguousarray(data))
         team.split(count, width, lambda a, b: _centre(source, origin, a, b, norms, copy))
         return values.reshape(-1), np.arange(0, data.size + 1, width), _NO_COLUMNS
 
     def _made_sparse(self, data: Array, norms: Array, team: Team) -> tuple[Array, ...]:
         count, width = data.shape
-        source, origin = read_only(np.ascontiguousarray(data)), self._origin(width)
+        source, origin = read_only(np.ascontiguousarray(data)), self.origin(width)
         starts = np.zeros(count + 1, np.int64)
         team.split(count, width, lambda a, b: _count(source, origin, a, b, norms, starts))
         np.cumsum(starts, out=starts)

@@ -1,15 +1,25 @@
 """Kernel matrices that read their values from memory."""
 
 import threading
+from dataclasses import dataclass
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, read_only
-from widemargin.matrix.protocol import COSTLY, ROUNDING, KernelMatrix, Weights
-from widemargin.runtime.jit import compiled
+from widemargin.arrays import ROUNDING, Array, Data, read_only
+from widemargin.matrix.handles import Handle, handle_of
+from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.runtime.crew import Crew
+from widemargin.runtime.jit import compiled, subroutine
 from widemargin.runtime.simd import at, put
+from widemargin.runtime.structs import Struct
 
 _READ_COST = 20.0  # multiply-adds
+
+
+@dataclass(eq=False)
+class _Table(Struct):
+    values: Array
+    places: Array
 
 
 class PrecomputedMatrix(KernelMatrix):
@@ -18,15 +28,19 @@ class PrecomputedMatrix(KernelMatrix):
     cost = _READ_COST
 
     def __init__(self, values: Array) -> None:
-        self._values = read_only(np.ascontiguousarray(values, float))
+        self.values = read_only(np.ascontiguousarray(values, float))
+        self.places = np.arange(max(values.shape))  # where each row, and each column, is stored
         self.magnitude = max(values.max(), -values.min())
         self.rounding = ROUNDING[np.float64] * self.magnitude
 
     def against(self, data: Data) -> KernelMatrix:
         return PrecomputedMatrix(data)
 
+    def handle(self, crew: Crew) -> Handle:
+        return handle_of(self, _Table(self.values, self.places), _fill_table, _apply_table)
+
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        _gather(self._values, rows, cols, out, corner)
+        _gather(self.values, self.places[rows], self.places[cols], out, corner)
 
 
 class SharedMatrix(KernelMatrix):
@@ -103,3 +117,22 @@ def add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array
         source, weight = rows[i] * values.shape[1], weights[i]
         for j in range(len(cols)):
             put(out, j, at(out, j) + weight * at(values, source + at(cols, j)))
+
+
+@subroutine
+def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    values, places = table.values, table.places
+    for i in range(len(rows)):
+        source, target = places[rows[i]] * values.shape[1], i * out.shape[1] + corner
+        for j in range(len(cols)):
+            put(out, target + j, at(values, source + at(places, at(cols, j))))
+
+
+@subroutine
+def _apply_table(table: _Table, rows: Array, cols: Array, weights: Array, out: Array) -> None:
+    """A solver's matrix is symmetric, so this may read along the few rows that have weights."""
+    values, places = table.values, table.places
+    for j in range(len(cols)):
+        source, weight = places[cols[j]] * values.shape[1], weights[j]
+        for i in range(len(rows)):
+            put(out, i, at(out, i) + weight * at(values, source + at(places, at(rows, i))))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin.arrays import Array
+from widemargin.arrays import Array, read_only
 from widemargin.matrix.rows import Rows
 from widemargin.runtime.jit import compiled
 from widemargin.runtime.simd import at
@@ -14,7 +14,7 @@ def first_twins(rows: Rows) -> Array:
     """Give, for each of these float64 rows, the first row that equals it bit for bit."""
     count = len(rows.norms)
     twins, table = np.empty(count, np.int64), np.full(2 << count.bit_length(), -1)
-    _match(rows.values.view(np.uint64), rows.starts, rows.columns, table, twins)
+    _match(read_only(rows.values.view(np.uint64)), rows.starts, rows.columns, table, twins)
     return twins
 
 

@@ -1,4 +1,8 @@
-"""Compile on first use, keep the result on disk, and tell a waiting user why."""
+"""Compile on first use, keep the result on disk, and tell a waiting user why.
+
+Python calls a `compiled` function. Compiled code calls a `subroutine`, which is compiled when it
+is first reached, or an `inlined` function, which becomes part of its caller.
+"""
 
 import gc
 import sys
@@ -7,20 +11,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from widemargin.runtime.compiler import Cache, Compiler
+from widemargin.runtime.linking import Subroutine
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code allocates nothing and never sees a NaN that matters, so it needs no reference
 # counts and its maxima can vectorise. Sums keep their order: "reassoc" is not among the flags.
-OPTIONS = {
+_OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "pipeline_class": Compiler,
 }
 _FAST = {"contract", "nnan", "nsz"}
 
@@ -30,17 +39,23 @@ def _checksum(folder: Path) -> int:
     return zlib.crc32(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py")))))
 
 
-def compiled(function: Function, fastmath: set[str] = _FAST) -> Function:
-    """Compile a function that Python calls. It runs without the GIL."""
+def _cached(function: Any, suffix: str, **options: Any) -> Any:
     # Numba's cache notices a change only in the function's own file, so the checksums of the
     # folders that it may call into go into the name of the cache entry.
     package = Path(__file__).parents[1]
     folders = {Path(function.__code__.co_filename).parent, package / "runtime", package / "matrix"}
-    function.__qualname__ += f"_{sum(map(_checksum, folders)):x}"
-    dispatcher = numba.njit(fastmath=fastmath, **OPTIONS)(function)
+    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    renamed.__module__ = function.__module__
+    renamed.__qualname__ += f"_{sum(map(_checksum, folders)):x}{suffix}"
+    dispatcher = numba.njit(**options, **_OPTIONS)(renamed)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        dispatcher.enable_caching()
-    return cast(Function, dispatcher)
+        dispatcher._cache = Cache(renamed)
+    return dispatcher
+
+
+def compiled(function: Function, fastmath: set[str] = _FAST) -> Function:
+    """Compile a function that Python calls. It runs without the GIL."""
+    return cast(Function, _cached(function, "", fastmath=fastmath))
 
 
 def compiled_sums(function: Function) -> Function:
@@ -48,15 +63,24 @@ def compiled_sums(function: Function) -> Function:
     return compiled(function, {"contract", "reassoc", "nsz"})
 
 
-def compiled_reductions(function: Function) -> Function:
-    """Compile a function of finite numbers whose sums may be reordered."""
-    return compiled(function, _FAST | {"reassoc"})
+def subroutine(function: Function, fastmath: set[str] = _FAST) -> Function:
+    """Compile a function that compiled code calls. It must annotate what it returns."""
+
+    def build(signature: Any) -> Any:
+        suffix = f"_{zlib.crc32(str(signature).encode()):x}"
+        return _cached(function, suffix, fastmath=fastmath, no_cpython_wrapper=True)
+
+    return cast(Function, Subroutine(function, build))
 
 
-def subroutine(function: Function) -> Function:
-    """Compile a function that only compiled code calls."""
-    decorate = numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **OPTIONS)
-    return cast(Function, decorate(function))
+def subroutine_of_sums(function: Function) -> Function:
+    """Compile a subroutine of finite numbers whose sums may be reordered."""
+    return subroutine(function, _FAST | {"reassoc"})
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function into each of its callers."""
+    return cast(Function, numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -16,18 +16,17 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Typed = tuple[Any, Callable[..., Any]]  # What an intrinsic returns: a signature and its emitter.
+from widemargin.runtime.linking import Typed
 
 
-def _register_bytes() -> int:
+def _features() -> list[str]:
     features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    enabled = features.split(",")
-    return 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+    return (binding.get_host_cpu_features().flatten() if features is None else features).split(",")
 
 
-REGISTER_BYTES = _register_bytes()
+_FEATURES = _features()
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
+HAS_PAIR_PRODUCTS = ("+avx512bw" if REGISTER_BYTES == 64 else "+avx2") in _FEATURES
 TAG_BITS = 12
 _CONTRACT = ("contract",)
 _I32 = ir.IntType(32)
@@ -72,9 +71,9 @@ def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> tup
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    data = context.data_model_manager[signature.args[0]].get(builder, arguments[0], "data")
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(array.data, [offset], inbounds=True)
+    return builder.gep(data, [offset], inbounds=True)
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -116,6 +115,20 @@ def put(_: Any, array: Any, offset: Any, value: Any) -> Typed:
         return context.get_dummy_value()
 
     return types.none(array, offset, value), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Typed:
+    """Start to bring an element into the cache. The offset may lie outside the array."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, *call), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, offset), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -206,6 +219,37 @@ def where(_: Any, test: Any, positive: Any, otherwise: Any) -> Typed:
     return positive(test, positive, otherwise), emit
 
 
+@intrinsic
+def add_pair_products(_: Any, total: Any, pairs: Any, pair: Any) -> Typed:
+    """Multiply pairs of 16-bit integers, and add both products to a lane of 32-bit integers.
+
+    All travel as the bits of float32. Where `HAS_PAIR_PRODUCTS`, this takes two instructions.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        short, long = (ir.VectorType(ir.IntType(bits), 2 * total.lanes) for bits in (16, 32))
+        both = arguments[1], _repeat(builder, arguments[2], total.floats)
+        products = builder.mul(*(builder.sext(builder.bitcast(side, short), long) for side in both))
+        halves = (total.integers(list(range(k, 2 * total.lanes, 2))) for k in (0, 1))
+        sums = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+        return builder.bitcast(
+            builder.add(builder.bitcast(arguments[0], total.integers), sums), total.floats
+        )
+
+    def unused(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return arguments[0]
+
+    return total(total, pairs, pair), emit if total.dtype.bitwidth == 32 else unused
+
+
+@intrinsic
+def from_integers(_: Any, vector: Any) -> Typed:
+    """Convert lanes whose bits are integers."""
+    return vector(vector), lambda _, builder, __, x: builder.sitofp(
+        builder.bitcast(x[0], vector.integers), vector.floats
+    )
+
+
 def _reduction(vector: Vector, combine: Callable[[Any, Any, Any], Any]) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, half = arguments[0], vector.lanes
@@ -254,6 +298,13 @@ def tag(_: Any, scalar: Any) -> Typed:
     return types.int64(scalar), emit
 
 
+def _polynomial(builder: Any, coefficients: list[Any], x: Any) -> Any:
+    value = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        value = builder.fadd(builder.fmul(value, x, flags=_CONTRACT), coefficient, flags=_CONTRACT)
+    return value
+
+
 @intrinsic
 def exp2(_: Any, vector: Any) -> Typed:
     """Raise 2 to each lane, to within two units in the last place.
@@ -273,10 +324,13 @@ def exp2(_: Any, vector: Any) -> Typed:
         shifter = floats(1.5 * 2.0**info.nmant)  # Adding this rounds to an integer.
         shifted = builder.fadd(x, shifter)
         fraction = builder.fsub(x, builder.fsub(shifted, shifter))
-        power = floats(float(series[-1]))
-        for coefficient in [*series[-2::-1].tolist(), 1.0]:
-            product = builder.fmul(power, fraction, flags=_CONTRACT)
-            power = builder.fadd(product, floats(coefficient), flags=_CONTRACT)
+        coefficients = [floats(value) for value in (1.0, *series.tolist())]
+        if info.bits == 32:
+            power = _polynomial(builder, coefficients, fraction)
+        else:  # One chain of so many steps would leave the processor waiting.
+            squared = builder.fmul(fraction, fraction)
+            halves = [_polynomial(builder, coefficients[k::2], squared) for k in (0, 1)]
+            power = _polynomial(builder, halves, fraction)
         exponent = builder.shl(builder.bitcast(shifted, integers), integers(int(info.nmant)))
         return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), floats)
 

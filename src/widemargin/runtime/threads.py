@@ -12,6 +12,7 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -60,31 +61,29 @@ class Team:
 
     def __init__(self, size: int | None = None) -> None:
         self.size = size or usable_cores()
-        self._seats = [None] * (
-            self.size - 1
-        )  # One token a spare thread; pop and append are atomic.
+        self.spare = np.array([self.size - 1])  # idle threads; compiled code watches this
+        self._lock = threading.Lock()
 
-    def recruit(self, job: Callable[[], None], most: int) -> None:
-        """Start `job` on up to `most` threads that have nothing else to do. Do not wait."""
+    def reserve(self, most: int) -> int:
+        """Claim up to `most` idle threads, and count them."""
+        with self._lock:
+            count = max(min(most, self.spare.item()), 0)
+            self.spare[0] -= count
+        return count
 
-        def work() -> None:
-            try:
-                job()
-            finally:
-                self._seats.append(None)
+    def release(self, count: int) -> None:
+        with self._lock:
+            self.spare[0] += count
 
-        for _ in range(min(most, len(self._seats))):
-            try:
-                self._seats.pop()
-            except IndexError:
-                return
-            if _pool.size < self.size:
-                _pool.grow(self.size)
-            _pool.jobs.put(work)
+    def start(self, job: Callable[[], None]) -> None:
+        """Start a job on a thread that has been reserved. Do not wait."""
+        if _pool.size < self.size:
+            _pool.grow(self.size)
+        _pool.jobs.put(job)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Apply `function` to the items side by side, starting them in order."""
-        if len(items) < 2 or not self._seats:
+        if len(items) < 2 or not (helpers := self.reserve(len(items) - 1)):
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
         caller, waiting = threading.get_ident(), list(reversed(range(len(items))))
@@ -105,20 +104,25 @@ class Team:
                     if not isinstance(error, Exception) and threading.get_ident() == caller:
                         raise  # Ctrl-C waits for nobody.
 
-        self.recruit(work, len(items) - 1)
+        def assist() -> None:
+            work()
+            self.release(1)
+
+        for _ in range(helpers):
+            self.start(assist)
         work()
-        self._seats.append(None)  # While this thread waits, another may help the stragglers.
+        self.release(1)  # While this thread waits, another may help the stragglers.
         try:
             for _ in items:
                 if (failure := outcomes.get()) is not None:
                     raise failure
         finally:
-            del self._seats[-1:]
+            self.release(-1)
         return results
 
     def split(self, count: int, cost: float, function: Callable[[int, int], None]) -> None:
         """Call `function(begin, end)` on spans of `range(count)`; an item takes about `cost` ns."""
-        parts = int(min(count * cost // _WORTH_A_THREAD, 1 + len(self._seats), count))
+        parts = int(min(count * cost // _WORTH_A_THREAD, 1 + self.spare[0], count))
         if parts < 2:
             function(0, count)
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.matrix.linear import LinearMatrix
+from widemargin.matrix.protocol import KernelMatrix
 from widemargin.problems import Problem
 from widemargin.solvers.interior_point import InteriorPoint
 from widemargin.solvers.smo import SMO
@@ -18,11 +19,15 @@ _TINY, _FINEST, _SPARE_STEPS = 128, 1e-10, 1000  # variables, their tol, and pai
 class Automatic(SMO):
     """SMO, except for the linear kernel on narrow data, where its time depends on C and scaling."""
 
+    def is_plain(self, matrix: KernelMatrix, fewest: int) -> bool:
+        tiny = fewest <= _TINY and matrix.dtype == np.float64
+        return self.max_iter is not None or not (tiny or isinstance(matrix, LinearMatrix))
+
     def solve(self, problem: Problem) -> Solution:
         matrix, count = problem.matrix, len(problem.rows)
-        if self.max_iter is not None:
+        if self.is_plain(matrix, count):
             return super().solve(problem)
-        if count <= _TINY and (matrix.dtype == np.float64 or isinstance(matrix, LinearMatrix)):
+        if count <= _TINY:
             # All the digits cost little here. Then a textbook example comes out exactly, and a
             # linear kernel gives one model, whether it is named, precomputed or a function.
             finest = SMO(min(self.tol, _FINEST), _SPARE_STEPS, self.cache_size)

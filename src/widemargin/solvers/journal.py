@@ -4,7 +4,7 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.problems import Problem
-from widemargin.solvers.conditions import conclude, measure, objective_of, state_of
+from widemargin.solvers.conditions import conclude, measure, state_of
 from widemargin.solvers.solution import Solution, Stop
 
 
@@ -26,8 +26,8 @@ class Journal:
         """Note a point, and tell whether it is within `tol` or time is up."""
         problem, watch = self.problem, self.problem.watch
         state = state_of(problem, alpha, self.gradient(alpha) if gradient is None else gradient)
-        gap, unit, *_ = measure(problem, state)
-        self.history.append((objective_of(problem, state), gap / unit, watch.elapsed()))
+        objective, gap, unit, *_ = measure(problem, state)
+        self.history.append((objective, gap / unit, watch.elapsed()))
         watch.report(problem, gap / unit)
         return watch.expired() or gap <= self.tol * unit
 
@@ -41,7 +41,7 @@ class Journal:
 
 def unsettled(problem: Problem, alpha: Array, gradient: Array) -> Array:
     """List the variables that are free, or that would leave their bound."""
-    _, _, intercept, margin = measure(problem, state_of(problem, alpha, gradient))
+    *_, intercept, margin = measure(problem, state_of(problem, alpha, gradient))
     push = margin - problem.signs * intercept - gradient
     pressed = ((alpha <= 0) & (push < 0)) | ((alpha >= problem.upper) & (push > 0))
     return np.arange(len(alpha)) if pressed.all() else np.flatnonzero(~pressed)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled_reductions
+from widemargin.runtime.jit import compiled, inlined, subroutine_of_sums
 from widemargin.runtime.simd import at, put
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.selection import BETA, LOWER, RESIDUAL, UPPER
@@ -17,34 +17,35 @@ from widemargin.solvers.selection import BETA, LOWER, RESIDUAL, UPPER
 MOST_FREE = 1500  # A step on more would keep Ctrl-C waiting.
 
 
+@inlined
 def steps_worth(free: int) -> int:
     """Count the pair updates that take as long as a Newton step on this many variables."""
-    return 1000 + free**2 // 40 + free**3 // 40_000
+    return 1000 + free * free // 40 + free * free * free // 40_000
 
 
-def newton_step(state: Array, stored: Array, free: Array, groups: int, rounding: float) -> Array:
-    """Move the `free` variables toward their joint optimum, and give the change in each."""
+def newton_step(state: Array, stored: Array, filled: int, groups: int, rounding: float) -> None:
+    """Move the free variables among the first `filled` toward their joint optimum."""
+    state = state[: UPPER + 1, :filled]
+    free = np.flatnonzero((state[LOWER] < state[BETA]) & (state[BETA] < state[UPPER]))
     count = len(free)
     gram = np.empty((count, count))
     # The ridge outweighs the rounding: of the kernel, and in float64 of the factorisation too.
     ridge = rounding * math.sqrt(count) * (1000 if stored.dtype == np.float64 else 1)
-    _gather(stored, free, ridge, gram)
+    _gather(stored.reshape(filled, -1), free, ridge, gram)
     try:
         with single_threaded_blas():
             factor = np.linalg.cholesky(gram)
     except np.linalg.LinAlgError:  # The kernel is indefinite.
-        return np.zeros(count)
+        return
     part = state.take(free, axis=1)
     group = (part[LOWER] < 0) * float(groups - 1)
     # A level that a whole group shares changes no direction, but would cost digits.
     part[RESIDUAL] -= part[RESIDUAL, np.where(group, group.argmax(), group.argmin())]
     _walk(factor, part, group, groups, np.zeros((3, count)), gram)
-    change = part[BETA] - state[BETA, free]
     state[BETA, free] = part[BETA]
-    return change
 
 
-@compiled_reductions
+@compiled
 def _gather(stored: Array, free: Array, ridge: float, gram: Array) -> None:
     for i in range(len(free)):
         for j in range(len(free)):
@@ -52,7 +53,7 @@ def _gather(stored: Array, free: Array, ridge: float, gram: Array) -> None:
         gram[i, i] += ridge
 
 
-@compiled_reductions
+@subroutine_of_sums
 def _solve(factor: Array, vector: Array) -> None:
     """Replace `vector` by K⁻¹ `vector`, where K = `factor` `factor`ᵀ."""
     count = len(vector)
@@ -67,7 +68,7 @@ def _solve(factor: Array, vector: Array) -> None:
             put(vector, j, at(vector, j) - value * at(factor, i * count + j))
 
 
-@compiled_reductions
+@compiled
 def _walk(factor: Array, state: Array, group: Array, groups: int, work: Array, past: Array) -> None:
     """Follow the Newton direction. When a variable meets its bound, hold it there and go on.
 

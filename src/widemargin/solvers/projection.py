@@ -4,7 +4,7 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.problems import Problem
-from widemargin.runtime.jit import compiled, subroutine
+from widemargin.runtime.jit import compiled, inlined
 
 
 def projected(problem: Problem, point: Array, feasible: Array, variables: Array) -> Array:
@@ -49,7 +49,7 @@ def _project(point: Array, signs: Array, upper: Array, group: Array, alpha: Arra
         alpha[i] = snapped(point[i] - shift * signs[i], upper[i], noise)
 
 
-@subroutine
+@inlined
 def snapped(alpha: float, bound: float, noise: float) -> float:
     """Clip α. One that only rounding keeps off a bound goes onto it, lest it pass for free."""
     return 0.0 if alpha <= noise else bound if alpha >= bound - noise else alpha

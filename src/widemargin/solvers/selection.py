@@ -10,11 +10,12 @@ one for each sign, and a pair must come from one group.
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled
+from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.simd import (
     at,
     lanes,
     largest,
+    load,
     load_until,
     maximum,
     put,
@@ -23,7 +24,9 @@ from widemargin.runtime.simd import (
     zeros,
 )
 
-BETA, RESIDUAL, LOWER, UPPER = range(4)  # the lines of a `state` array
+# The lines of a `state` array. TARGET is t, and NOISE the typical error in a residual. AUDITED is β
+# at the last audit, and from BEFORE on, each level has a line for β as it last saw it.
+BETA, RESIDUAL, LOWER, UPPER, TARGET, NOISE, AUDITED, BEFORE = range(8)
 TOP, BOTTOM, LEVEL = range(3)  # the columns of a `summary` array, which has a line for each group
 FAR = 1e300
 
@@ -33,11 +36,12 @@ KEPT = SIDES * BINS  # the bin of variables that are taken whatever their rank
 _FIRST_BIN = int(np.float32(0.125).view(np.int32)) >> 19
 
 
-@compiled
-def survey(state: Array, end: int, summary: Array) -> float:
+@subroutine
+def survey(state: Array, end: int, summary: Array, doubt: float) -> float:
     """Give the gap among the first `end` variables, and summarise each group.
 
-    LEVEL is the mean residual of the free variables, which tends to the intercept.
+    LEVEL is the mean residual of the free variables, which tends to the intercept. Each residual is
+    taken to be off, for the worse, by `doubt` times its NOISE.
     """
     count, gap, zero = state.shape[1], 0.0, zeros(state, 1)
     for group in range(len(summary)):
@@ -52,8 +56,9 @@ def survey(state: Array, end: int, summary: Array) -> float:
             if len(summary) == 2:
                 own = zero - lower if group else upper
                 rise, fall = where(own, rise, zero), where(own, fall, zero)
-            tops = maximum(tops, where(rise, residual, barred))
-            depths = maximum(depths, where(fall, zero - residual, barred))
+            error = load(state, NOISE * count + i, 1) * doubt if doubt else zero
+            tops = maximum(tops, where(rise, residual + error, barred))
+            depths = maximum(depths, where(fall, error - residual, barred))
             free = where(rise, where(fall, zero + 1.0, zero), zero)
             totals, frees = totals + free * residual, frees + free
         top, bottom = largest(tops), -largest(depths)
@@ -64,7 +69,7 @@ def survey(state: Array, end: int, summary: Array) -> float:
     return gap
 
 
-@compiled
+@subroutine
 def rank(
     state: Array, begin: int, end: int, summary: Array, gap: float, bins: Array, unsettled: Array
 ) -> None:
@@ -84,14 +89,18 @@ def rank(
             member = (len(summary) == 1) | ((lower < 0) == group)
             falls = (beta >= upper) | ((beta > lower) & (residual < level))
             distance = np.float32((residual - bottom if falls else top - residual) * scale + 0.125)
-            place = min((distance.view(np.int32) >> 19) - _FIRST_BIN, BINS - 1)
+            place = min(max((distance.view(np.int32) >> 19) - _FIRST_BIN, 0), BINS - 1)
             put(bins, i, (2 * group + falls) * BINS + place if member else at(bins, i))
             rising += member & (not falls) & (residual >= level)
             falling += member & falls & (residual <= level)
+        for i in range(begin, end if group == 0 else begin):  # A row that is held out comes last.
+            closed = at(state, LOWER * count + i) == at(state, UPPER * count + i)
+            put(bins, i, at(bins, i) * (not closed) + (2 * BINS - 1) * closed)
+            falling -= closed & (at(state, RESIDUAL * count + i) <= level)
         unsettled[2 * group], unsettled[2 * group + 1] = rising, falling
 
 
-@compiled
+@subroutine
 def choose(bins: Array, begin: int, end: int, quotas: Array, tally: Array, chosen: Array) -> int:
     """Take each side's quota from its lowest bins, in order of position, and count the result.
 
@@ -116,3 +125,17 @@ def choose(bins: Array, begin: int, end: int, quotas: Array, tally: Array, chose
         put(chosen, taken, i)
         taken += takes
     return taken
+
+
+@inlined
+def is_free(state: Array, i: int) -> bool:
+    beta, pitch = at(state, i), state.shape[1]
+    return (at(state, LOWER * pitch + i) < beta) & (beta < at(state, UPPER * pitch + i))
+
+
+@subroutine
+def count_free(state: Array, end: int) -> int:
+    free = 0
+    for i in range(end):
+        free += is_free(state, i)
+    return free

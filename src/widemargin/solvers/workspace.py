@@ -1,53 +1,64 @@
-"""Each thread's working memory for SMO. It outlives a fit, because fresh pages are slow."""
+"""The working memory of SMO. It outlives a fit, because fresh pages are slow."""
 
 import os
-import threading
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Array, aligned_zeros
-from widemargin.solvers.core import WORKING_SET, Workspace
-from widemargin.solvers.pairs import WORK_LINES
-from widemargin.solvers.selection import KEPT
+from widemargin.runtime.crew import Crew
+from widemargin.runtime.structs import Struct
+from widemargin.solvers.pairs import LARGEST, PADDING, WORK_LINES
+from widemargin.solvers.selection import BEFORE, KEPT
 
-KEPT_BYTES = 2**26 + 2**20  # A larger store of rows is released after its fit.
-_PADDING = 64  # room for vectors that run past the end
+DEEPEST = 12  # levels
+KEPT_BYTES = 2**26 + 2**21  # A larger store of rows is released after its fit.
 _COMMON_SIZE = 2**16  # The workspace for more variables than this is released too.
+_NOTES = 2**14
 
 
-class _Memory(threading.local):
-    def __init__(self) -> None:
-        self.spaces: dict[Any, Workspace] = {}
-        self.stores: dict[Any, Array] = {}
+@dataclass(eq=False)
+class Workspace(Struct):
+    """`selection` describes most of these. The first three are permuted together."""
+
+    state: Array
+    rows: Array
+    order: Array  # each variable's number in the problem
+    summary: Array
+    quotas: Array
+    tally: Array
+    bins: Array
+    chosen: Array
+    change: Array
+    terms: Array  # the columns of a product, whose weights are in `change`
+    values: Array
+    kept: Array
+    notes: Array  # the objective, the gap and the time
 
 
-_memory = _Memory()
+@dataclass(eq=False)
+class Store(Struct):
+    """Kernel values in one precision."""
+
+    rows: Array
+    sums: Array
+    gram: Array
+    work: Array
 
 
-def workspace(dtype: Any, groups: int, count: int) -> Workspace:
-    """Give a workspace for `count` variables."""
+def workspace(crew: Crew, groups: int, count: int) -> Workspace:
     if count > _COMMON_SIZE:
-        return _allocate(dtype, groups, count)
-    if (dtype, groups) not in _memory.spaces:
-        _memory.spaces[dtype, groups] = _allocate(dtype, groups, _COMMON_SIZE)
-    return _memory.spaces[dtype, groups]
+        return _workspace(groups, count)
+    return crew.borrow((Workspace, groups), partial(_workspace, groups), _COMMON_SIZE)
 
 
-def row_store(dtype: Any, count: int, budget: float) -> Array:
-    """Give room for as many rows of `count` entries as fit in `budget` bytes. All are finite."""
-    pitch = 16 * (
-        count // 16 + 1 | 1
-    )  # An odd number of cache lines spreads over the cache's sets.
-    itemsize = np.dtype(dtype).itemsize
-    size = pitch * int(min(count, budget // (pitch * itemsize)))
-    if size * itemsize > KEPT_BYTES:
-        return aligned_zeros(size, dtype).reshape(-1, pitch)
-    if dtype not in _memory.stores:  # Pages cost nothing until they are touched.
-        _memory.stores[dtype] = aligned_zeros(KEPT_BYTES // itemsize, dtype)
-    return _memory.stores[dtype][:size].reshape(-1, pitch)
+def stores(crew: Crew, count: int, size: float) -> tuple[Store, Store]:
+    """Give the same memory in float32 and in float64, with at least `size` bytes for rows."""
+    if count > _COMMON_SIZE or size > KEPT_BYTES:
+        return _stores(count, int(max(size, KEPT_BYTES)))
+    return crew.borrow(Store, _stores, _COMMON_SIZE, KEPT_BYTES)
 
 
 @cache
@@ -62,17 +73,27 @@ def default_cache_size() -> float:
     return memory / 4 / 2**20
 
 
-def _allocate(dtype: Any, groups: int, count: int) -> Workspace:
-    side = WORKING_SET + _PADDING
+def _workspace(groups: int, count: int) -> Workspace:
+    size = count + PADDING + 40  # Lines a power of two apart would share their cache sets.
     return Workspace(
+        state=np.zeros((BEFORE + DEEPEST + 3, size)),
+        rows=np.empty(size, np.int64),
+        order=np.empty(size, np.int64),
         summary=np.empty((groups, 3)),
         quotas=np.empty(2 * groups, np.int64),
         tally=np.empty((3, KEPT + 1), np.int32),
-        bins=np.zeros(count, np.uint16),
-        chosen=np.empty(count + _PADDING, np.int64),
-        sums=aligned_zeros(count + _PADDING, dtype),
-        kept=np.empty(side, np.int64),
-        change=np.empty(side),
-        work=aligned_zeros(WORK_LINES * side, dtype).reshape(WORK_LINES, side),
-        gram=aligned_zeros(side * side, dtype),
+        bins=np.zeros(size, np.uint16),
+        chosen=np.empty(size, np.int64),
+        change=np.empty(size),
+        terms=np.empty(size, np.int64),
+        values=np.empty(size),
+        kept=np.empty(size, np.int64),
+        notes=np.empty((_NOTES, 3)),
     )
+
+
+def _stores(count: int, size: int) -> tuple[Store, Store]:
+    side = LARGEST + PADDING
+    lengths = size // 8, count + PADDING, side * side, WORK_LINES * side
+    parts = [aligned_zeros(length, float) for length in lengths]  # Untouched pages cost nothing.
+    return Store(*(part.view(np.float32) for part in parts)), Store(*parts)

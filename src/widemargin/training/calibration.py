@@ -1,11 +1,14 @@
 """Platt scaling: a sigmoid that turns decision values into probabilities."""
 
+import math
+
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.runtime.jit import compiled
 
 FOLDS = 5
-FEWEST_TO_FOLD = 3  # With fewer rows in a class, held-out values say less than fitted ones.
+_FEWEST_TO_FOLD = 3  # With fewer rows in a class, held-out values say less than fitted ones.
 
 
 def deal_folds(groups: list[Array], count: int, seed: int) -> Array:
@@ -16,35 +19,62 @@ def deal_folds(groups: list[Array], count: int, seed: int) -> Array:
     return folds
 
 
+def kept_rows(folds: Array, signs: Array) -> Array:
+    """Give a line for each fold, which tells the rows of a pair that it learns from."""
+    positives = np.count_nonzero(signs > 0)
+    too_few = min(positives, len(signs) - positives) < _FEWEST_TO_FOLD
+    return (folds != np.arange(FOLDS)[:, None]) | too_few
+
+
 def fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, float]:
     """Give A and B in P(sign is +1) = 1 / (1 + exp(A · value + B)).
 
     This is Newton's method on the cross-entropy with Platt's softened targets (Lin, Lin and Weng,
     2007). A is at most 0, so that a larger value never means a smaller probability.
     """
-    weights = weights / min(weights.mean(), 1)  # Weights count rows, and a row is at least one.
-    positives, negatives = weights[signs > 0].sum(), weights[signs < 0].sum()
-    targets = np.where(signs > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    weights, spread = weights / weights.sum(), max(values.std(), 1e-12)
-    design = np.stack([(values - values.mean()) / spread, np.ones(len(values))])
+    return _fit_sigmoid(values, np.asarray(signs, float), np.asarray(weights, float))
 
-    def loss(point: Array) -> float:
-        logits = point @ design
-        return float(weights @ (np.logaddexp(0, logits) - (1 - targets) * logits))
 
-    flat = np.log(1 / (weights @ targets) - 1)
-    point = np.array([0.0, flat])
-    least = loss(point)
-    for _ in range(100):
-        probabilities = 0.5 - 0.5 * np.tanh(point @ design / 2)
-        gradient = design @ (weights * (targets - probabilities))
-        if abs(gradient).max() < 1e-8:
+@compiled
+def _fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, float]:
+    count, positives, negatives, mean, variance = len(values), 0.0, 0.0, 0.0, 0.0
+    for i in range(count):
+        positives, negatives = (
+            positives + weights[i] * (signs[i] > 0),
+            negatives + weights[i] * (signs[i] < 0),
+        )
+        mean += values[i] / count
+    for i in range(count):
+        variance += (values[i] - mean) ** 2 / count
+    total, spread = positives + negatives, max(math.sqrt(variance), 1e-12)
+    unit = min(total / count, 1.0)  # Weights count rows, and a row is at least one.
+    high, low = (positives + unit) / (positives + 2 * unit), unit / (negatives + 2 * unit)
+    flat = math.log(total / (positives * high + negatives * low) - 1)
+
+    a, b, step_a, step_b, least = 0.0, flat, 0.0, 0.0, 1e300  # for standardised values
+    for _ in range(200):
+        loss = slope_a = slope_b = bend_aa = bend_ab = bend_bb = 0.0
+        for i in range(count):
+            x, weight, target = (
+                (values[i] - mean) / spread,
+                weights[i] / total,
+                high if signs[i] > 0 else low,
+            )
+            logit = (a - step_a) * x + b - step_b
+            odds = math.exp(-abs(logit))
+            chance = (odds if logit > 0 else 1.0) / (1 + odds)
+            loss += weight * (math.log(1 + odds) + max(logit, 0.0) - (1 - target) * logit)
+            slope, bend = weight * (target - chance), weight * chance * (1 - chance)
+            slope_a, slope_b = slope_a + slope * x, slope_b + slope
+            bend_aa, bend_ab, bend_bb = bend_aa + bend * x * x, bend_ab + bend * x, bend_bb + bend
+        if loss > least + 1e-14 and max(abs(step_a), abs(step_b)) > 1e-10:
+            step_a, step_b = step_a / 2, step_b / 2
+            continue
+        a, b, least = a - step_a, b - step_b, loss
+        if max(abs(slope_a), abs(slope_b)) < 1e-8:
             break
-        hessian = (design * (weights * probabilities * (1 - probabilities))) @ design.T
-        step = np.linalg.solve(hessian + 1e-12 * np.eye(2), gradient)
-        while (tried := loss(point - step)) > least and abs(step).max() > 1e-10:
-            step /= 2
-        point, least = point - step, tried
-    if point[0] > 0:
-        return 0.0, float(flat)
-    return float(point[0] / spread), float(point[1] - point[0] * values.mean() / spread)
+        bend_aa, bend_bb = bend_aa + 1e-12, bend_bb + 1e-12
+        determinant = bend_aa * bend_bb - bend_ab * bend_ab
+        step_a = (bend_bb * slope_a - bend_ab * slope_b) / determinant
+        step_b = (bend_aa * slope_b - bend_ab * slope_a) / determinant
+    return (0.0, flat) if a > 0 else (a / spread, b - a * mean / spread)

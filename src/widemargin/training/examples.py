@@ -29,20 +29,22 @@ class Examples:
     def labelled(cls, labels: Array, weights: Array, class_weight: Any = None) -> "Examples":
         """Sort the classes, and drop any that has no weight."""
         classes = np.unique(labels)
-        codes = np.searchsorted(classes, labels)
-        factors = _class_factors(classes, np.bincount(codes, weights), class_weight)
+        codes = classes.searchsorted(labels)
+        totals = np.bincount(codes, weights)
+        factors = _class_factors(classes, totals, class_weight)
         if class_weight is not None:
             weights = weights * factors[codes]
-        present = np.bincount(codes, weights) > 0
+            totals = np.bincount(codes, weights)
+        if 1 < len(classes) == np.count_nonzero(totals):
+            return cls(codes, weights, classes, factors)
+        present = totals > 0
         if np.count_nonzero(present) < 2:
             among = "" if present.all() else " among the rows of positive weight"
             raise ValueError(
                 f"The number of classes has to be greater than one; got {present.sum()} class"
                 f"{among}: {classes[present].tolist()}."
             )
-        if not present.all():
-            codes = (np.cumsum(present) - 1)[codes]
-        return cls(codes, weights, classes[present], factors[present])
+        return cls((np.cumsum(present) - 1)[codes], weights, classes[present], factors[present])
 
 
 def checked_weights(sample_weight: Any, count: int) -> Array:

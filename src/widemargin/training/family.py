@@ -13,11 +13,11 @@ from widemargin.matrix.binding import Placement
 from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.stored import shared
 from widemargin.runtime.threads import Team
+from widemargin.training.bulk import suits_bulk
 from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
 from widemargin.training.gram import Distances, Gram, GramTrainer
 from widemargin.training.recipe import Recipe
-from widemargin.training.small import is_small
 from widemargin.training.trainer import Trainer
 
 LARGE = 5000
@@ -146,7 +146,10 @@ def _suits_gram(family: Family, budget: float) -> bool:
     if family.trainer.matrix.cost > _WORTH_A_GRAM and _coverage(jobs) > 0.5:
         return True
     examples = _examples_of(first)
-    if examples is None or not is_small(first.recipe, examples):
+    if examples is None or examples.classes is None:
+        return False
+    sizes, recipe = np.bincount(examples.targets[examples.weights > 0]).tolist(), first.recipe
+    if not suits_bulk(recipe, recipe.solver_among(1), family.trainer.matrix, sizes):
         return False
     return len(jobs) * math.comb(examples.targets.max() + 1, 2) * _SOLVER_OVERHEAD > count**2
 

@@ -9,6 +9,7 @@ from widemargin.arrays import Array
 from widemargin.model import Model
 from widemargin.problems import Problem
 from widemargin.solvers import Solution
+from widemargin.solvers.batch import Result
 from widemargin.solvers.solution import Stop
 
 HISTORY = np.dtype([("pair", np.int32), ("objective", float), ("gap", float), ("time", float)])
@@ -44,7 +45,7 @@ class Machine:
         rows, beta = problem.rows, problem.signs * solution.alpha
         if (half := len(rows) // 2) and rows[0] == rows[half]:  # Regression lists each row twice.
             rows, beta = rows[:half], beta[:half] + beta[half:]
-        history = np.array([*solution.history] or [(solution.objective, solution.gap, 0.0)], float)
+        history = np.array(solution.history if len(solution.history) else [(0, 0, 0)], float)
         history[-1, :2] = solution.objective, solution.gap
         scale = 1.0
         if problem.unit is None:
@@ -100,8 +101,8 @@ class Fit:
     """One for each pair of classes, or just one."""
     C: float
     tol: float
-    unfinished: Machine | None
-    """The worst machine that stopped above `tol`, those of the calibration included."""
+    unfinished: Machine | Solution | Result | None
+    """The worst run that stopped above `tol`, those of the calibration included."""
 
     @property
     def gap(self) -> float:

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Array, read_only
+from widemargin.arrays import ROUNDING, Array, read_only
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.centring import centre_of
-from widemargin.matrix.inline import Table
-from widemargin.matrix.protocol import ROUNDING, KernelMatrix, Weights, spans
+from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 from widemargin.matrix.stored import PrecomputedMatrix, add_rows
 from widemargin.runtime.threads import Team
-from widemargin.training.fit import Fit
 from widemargin.training.trainer import Trainer
 
 _BAND = 128  # rows computed at a time
@@ -25,7 +23,7 @@ class Gram(PrecomputedMatrix):
     uses_blas = False
 
     def __init__(self, values: Array, places: Array, error: float, dtype: Any) -> None:
-        self.values = self._values = read_only(values)
+        self.values = read_only(values)
         self.places, self.dtype, self._error = places, dtype, error
         self.rounding = error + ROUNDING[dtype]
 
@@ -34,12 +32,6 @@ class Gram(PrecomputedMatrix):
         if self.dtype == np.float64:
             return self
         return Gram(self.values, self.places, self._error, np.float64)
-
-    def inline(self) -> Table:
-        return Table(self.values, self.places)
-
-    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        super().fill(self.places[rows], self.places[cols], out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         if weights.ndim > 1:
@@ -91,10 +83,8 @@ class Distances:
 class GramTrainer(Trainer):
     """Its models lack their vectors, since copying wide ones takes as long as a fit."""
 
+    follows_c = True
+
     def __init__(self, gram: Gram, placement: Placement, team: Team) -> None:
         self.matrix, self.data, self.origin = gram, np.empty((len(gram.places), 0)), None
         self.placement, self.team = placement, team
-
-    def _suits_bulk(self, pairs: int, start: Fit | None) -> bool:
-        """Every `start` here is of the same examples, with a C that is no larger."""
-        return True

@@ -19,10 +19,10 @@ from widemargin.training.examples import Examples
 from widemargin.training.family import LARGE, Family, Job, Result, families
 from widemargin.training.fit import Fit
 from widemargin.training.recipe import Recipe
-from widemargin.training.small import LOOSEST_TOL
 from widemargin.watch import Watch
 
 _WAVE_BYTES = 2**27  # Families are bound until they hold this much, and are then run together.
+_LOOSEST_TOL = 0.01  # relative to the targets: up to this, a start leaves no mark on the end
 
 Start = tuple[Fit, Examples] | None
 
@@ -128,7 +128,7 @@ def _has_one_end(recipe: Recipe, examples: Examples) -> bool:
     return bool(
         recipe.solver in ("auto", "smo")
         and recipe.max_iter < 0
-        and recipe.tol <= LOOSEST_TOL * spread
+        and recipe.tol <= _LOOSEST_TOL * spread
         and _is_convex(recipe.kernel)
     )
 

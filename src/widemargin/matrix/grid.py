@@ -1,0 +1,84 @@
+"""Store data that lies on a grid, such as pixels or counts, as 16-bit whole numbers.
+
+Their products take little more than half the time of float32's, and their sums are exact.
+"""
+
+import numpy as np
+
+from widemargin.arrays import Array, Data, densified, read_only
+from widemargin.matrix.centring import sample_of
+from widemargin.matrix.rows import Rows
+from widemargin.runtime.jit import compiled_sums
+from widemargin.runtime.simd import HAS_PAIR_PRODUCTS, at, put
+from widemargin.runtime.threads import Team
+
+_NARROWEST = 48  # columns: with fewer, the products are not what takes the time
+_SLACK = 1e-7  # of the length of a row: about what storing it in float32 would lose
+_MOST_STEPS = 2**15 - 1  # in the length of a row, so that no number and no sum overflows
+
+
+def step_of(data: Data, origin: Array) -> float | None:
+    """Guess the grid's step from a few rows, or give None if they lie on none."""
+    if data.shape[1] < _NARROWEST or not HAS_PAIR_PRODUCTS:
+        return None
+    with np.errstate(all="ignore"):  # Values that are not finite are reported later.
+        sizes = abs(densified(sample_of(data)) - origin)
+    largest = float(sizes.max())
+    least = float(sizes.min(initial=largest, where=sizes > 0))
+    if not 0 < largest < least * _MOST_STEPS:
+        return None
+    step = largest / round(largest / least)
+    return step if abs(sizes / step - np.rint(sizes / step)).max() < 0.01 else None
+
+
+def on_grid(data: Array, origin: Array, step: float, team: Team) -> Rows | None:
+    """Give rows whose every float32 holds two counts of `step`, or None if any is off the grid."""
+    count, pairs = len(data), (data.shape[1] + 1) // 2
+    whole, (norms, errors) = np.empty((count, 2 * pairs), np.int16), np.empty((2, count))
+    whole[:, -1], source = 0, read_only(np.ascontiguousarray(data))
+    team.split(
+        count,
+        2 * pairs,
+        lambda a, b: _count_steps(source, origin, step, a, b, whole, norms, errors),
+    )
+    if (
+        not (largest := norms.max()) < min(_MOST_STEPS * step, 1e10) ** 2
+        or errors.max() > _SLACK**2 * largest
+    ):
+        return None
+    starts = np.arange(0, count * pairs + 1, pairs)
+    return Rows(
+        whole.view(np.float32).reshape(-1),
+        starts,
+        np.empty(0, np.uint32),
+        norms,
+        pairs,
+        True,
+        float(largest),
+        step,
+    )
+
+
+@compiled_sums
+def _count_steps(
+    data: Array,
+    origin: Array,
+    step: float,
+    begin: int,
+    end: int,
+    whole: Array,
+    norms: Array,
+    errors: Array,
+) -> None:
+    width, inverse = data.shape[1], 1 / step
+    for row in range(begin, end):
+        total = error = 0.0
+        for k in range(width):
+            value = at(data, row * width + k) - at(origin, k)
+            steps = np.rint(value * inverse)
+            total, error = (
+                total + value * value,
+                error + (value - steps * step) * (value - steps * step),
+            )
+            put(whole, row * whole.shape[1] + k, np.int32(steps))
+        norms[row], errors[row] = total, error

@@ -1,0 +1,97 @@
+"""Kernel matrices as compiled code sees them: two operations, reached through their addresses.
+
+So the solver is compiled once, whatever the kernel and wherever its values come from.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, int64
+
+from widemargin.arrays import ROUNDING, Array
+from widemargin.runtime.jit import inlined, subroutine
+from widemargin.runtime.linking import attempt, call_python, reraise
+from widemargin.runtime.structs import Struct
+
+
+@dataclass(eq=False)
+class Handle(Struct):
+    """The figures are those of `KernelMatrix`."""
+
+    context: Any
+    fill_code: int
+    apply_code: int
+    single: bool  # whether entries are float32
+    rounding: float
+    summation: float  # the typical error, for a weight of 1, in adding stored rows
+    cost: float
+    batch: int
+    core_size: int
+
+
+def handle_of(matrix: Any, context: Struct, fill: Any, apply: Any) -> Handle:
+    """`fill` and `apply` are subroutines like those below, but with `context` for the handle."""
+    codes = _codes(fill, apply, context._numba_type_, matrix.dtype)
+    summation = min(4 * ROUNDING[matrix.dtype] * matrix.magnitude, matrix.rounding)
+    figures = matrix.rounding, summation, matrix.cost, matrix.batch, matrix.core_size
+    return Handle(context, *codes, matrix.dtype == np.float32, *figures)
+
+
+@cache
+def _codes(fill: Any, apply: Any, context: Any, dtype: Any) -> tuple[int, int]:
+    ids, numbers = int64[::1], from_dtype(np.dtype(float))[::1]
+    block = from_dtype(np.dtype(dtype))[:, ::1]
+    return fill.address(context, ids, ids, block, int64), apply.address(
+        context, ids, ids, numbers, numbers
+    )
+
+
+@inlined
+def fill(handle: Handle, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    """Write K[rows, cols] into `out`, which has the matrix's dtype, from its column `corner` on."""
+    if not attempt(handle.fill_code, handle.context, rows, cols, out, corner):
+        reraise()
+
+
+@inlined
+def apply(handle: Handle, rows: Array, cols: Array, weights: Array, out: Array) -> None:
+    """Add K[rows, cols] @ weights to `out`."""
+    if (
+        len(rows)
+        and len(cols)
+        and not attempt(handle.apply_code, handle.context, rows, cols, weights, out)
+    ):
+        reraise()
+
+
+@dataclass(eq=False)
+class _Methods(Struct):
+    fill: Callable[..., None]
+    apply: Callable[..., None]
+
+
+def calling_back(matrix: Any) -> Handle:
+    """Serve compiled code from a matrix's Python methods. They get copies, which they may keep."""
+
+    def fill(rows: Array, cols: Array, out: Array, corner: int) -> None:
+        matrix.fill(rows.copy(), cols.copy(), out, corner)
+
+    def apply(rows: Array, cols: Array, weights: Array, out: Array) -> None:
+        out += matrix.apply(rows.copy(), cols.copy(), weights.copy())
+
+    return handle_of(matrix, _Methods(fill, apply), _fill_in_python, _apply_in_python)
+
+
+@subroutine
+def _fill_in_python(methods: _Methods, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    call_python(methods.fill, rows, cols, out, corner)
+
+
+@subroutine
+def _apply_in_python(
+    methods: _Methods, rows: Array, cols: Array, weights: Array, out: Array
+) -> None:
+    call_python(methods.apply, rows, cols, weights, out)

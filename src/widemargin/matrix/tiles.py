@@ -1,0 +1,256 @@
+"""Evaluate a kernel on a tile that fits in the first-level cache.
+
+One side is *packed*: a group of its rows is transposed into a panel, so that each row owns a
+vector lane. The other side is *streamed* past the panel, six rows at a time. Each entry is
+
+    shape(scale · measure(p, s) + packed_factor · norm(p) + streamed_factor · norm(s) + offset)
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from widemargin.arrays import Array
+from widemargin.matrix.rows import Rows
+from widemargin.runtime.jit import inlined, subroutine
+from widemargin.runtime.linking import Constant
+from widemargin.runtime.simd import (
+    REGISTER_BYTES,
+    absolute,
+    add_pair_products,
+    at,
+    exp2,
+    from_integers,
+    lanes,
+    load,
+    maximum,
+    prefetch,
+    put,
+    square,
+    store,
+    zeros,
+)
+from widemargin.runtime.structs import Struct
+
+DOT, WHOLE_DOT, SQUARED_DISTANCE, MANHATTAN = range(4)  # measures
+IDENTITY, EXP2, POWER, TANH = range(4)  # shapes
+
+GROUP = min(8, 256 // REGISTER_BYTES)  # registers across a panel
+STRIP = 2  # registers across the dense loop: 2 x 6 accumulators fit in AVX2's 16 registers
+SPAN = min(4, GROUP // 2)  # registers across the shape functions
+DEPTH = 6
+BATCH = 8 * DEPTH  # streamed rows in one tile
+_AHEAD = 12  # streamed rows. They lie anywhere in memory, so the processor cannot foresee them.
+
+
+@dataclass(eq=False)
+class Scratch(Struct):
+    """Working memory, with a line for each seat. `slots` and `sums` are all zero between tasks."""
+
+    panel: Array
+    slots: Array  # for sparse rows, the panel line of each column; line 0 holds zeros
+    tile: Array  # BATCH lines of entries, one of the packed rows' terms, then the streamed rows'
+    sums: Array
+
+
+@dataclass(eq=False)
+class Formula(Struct):
+    measure: int
+    shape: int
+    degree: int
+    scale: float
+    packed_factor: float
+    streamed_factor: float
+    offset: float
+
+
+@subroutine
+def pack(formula: Formula, scratch: Scratch, seat: int, rows: Rows, ids: Array) -> None:
+    """Transpose rows into the panel: dense ones strip by strip, sparse ones by occupied column."""
+    panel, tile, values, width = scratch.panel[seat], scratch.tile[seat], rows.values, rows.width
+    group, strip = GROUP * lanes(panel), STRIP * lanes(panel)
+    for lane in range(len(ids)):
+        prefetch(values, at(rows.starts, at(ids, lane)))
+        own = formula.packed_factor * at(rows.norms, at(ids, lane)) + formula.offset
+        put(tile, BATCH * group + lane, own)
+    if not rows.dense:
+        _pack_sparse(rows, ids, scratch.slots[seat], panel)
+        return
+    for lane in range(len(ids)):
+        source, origin = at(ids, lane) * width, lane // strip * strip * width + lane % strip
+        for k in range(width):
+            put(panel, origin + k * strip, at(values, source + k))
+
+
+@subroutine
+def _pack_sparse(rows: Rows, ids: Array, slots: Array, panel: Array) -> None:
+    starts, columns, values = rows.starts, rows.columns, rows.values
+    group, lines = GROUP * lanes(panel), 0
+    for lane in range(len(ids)):
+        prefetch(columns, at(starts, at(ids, lane)))
+    store(panel, 0, zeros(panel, GROUP))
+    for lane in range(len(ids)):
+        for k in range(at(starts, at(ids, lane)), at(starts, at(ids, lane) + 1)):
+            column = at(columns, k)
+            if at(slots, column) == 0:
+                lines += 1
+                put(slots, column, lines)
+                store(panel, lines * group, zeros(panel, GROUP))
+            put(panel, at(slots, column) * group + lane, at(values, k))
+
+
+@subroutine
+def clear_slots(slots: Array, rows: Rows, ids: Array) -> None:
+    """Undo the packing of sparse rows."""
+    starts, columns = rows.starts, rows.columns
+    for lane in range(len(ids)):
+        for k in range(at(starts, at(ids, lane)), at(starts, at(ids, lane) + 1)):
+            put(slots, at(columns, k), 0)
+
+
+@subroutine
+def evaluate(
+    formula: Formula,
+    scratch: Scratch,
+    seat: int,
+    rows: Rows,
+    ids: Array,
+    s: int,
+    count: int,
+    used: int,
+) -> None:
+    """Fill the tile with `count` lines, for `ids[s]` on. `used` lanes have been packed."""
+    panel, tile, norms = scratch.panel[seat], scratch.tile[seat], rows.norms
+    group, factor = GROUP * lanes(tile), formula.streamed_factor
+    for line in range(count):
+        put(tile, (BATCH + 1) * group + line, factor * at(norms, at(ids, s + line)))
+    if not rows.dense:
+        _measure_sparse(formula, rows, ids, s, count, scratch.slots[seat], panel, tile)
+    elif formula.measure == DOT:
+        _measure_dense(DOT, formula.scale, rows, ids, s, count, panel, used, tile)
+    elif formula.measure == WHOLE_DOT:
+        _measure_dense(WHOLE_DOT, formula.scale, rows, ids, s, count, panel, used, tile)
+    elif formula.measure == SQUARED_DISTANCE:
+        _measure_dense(SQUARED_DISTANCE, formula.scale, rows, ids, s, count, panel, used, tile)
+    else:
+        _measure_dense(MANHATTAN, formula.scale, rows, ids, s, count, panel, used, tile)
+    if formula.shape == EXP2:
+        for lane in range(0, used, SPAN * lanes(tile)):
+            for place in range(lane, count * group, group):
+                store(tile, place, exp2(load(tile, place, SPAN)))
+    elif formula.shape != IDENTITY:
+        _reshape(formula.shape, formula.degree, count * group, tile)
+
+
+@subroutine
+def _reshape(shape: int, degree: int, size: int, tile: Array) -> None:
+    one = zeros(tile, SPAN) + 1.0
+    for place in range(0, size, SPAN * lanes(tile)):
+        x, y = load(tile, place, SPAN), one
+        if shape == POWER:
+            for _ in range(degree):
+                y = y * x
+        else:  # x is −2z·log₂e, and tanh z = 2 / (1 + e^(−2z)) − 1.
+            y = (one + one) / (one + exp2(maximum(x * -1.0, -60.0) * -1.0)) - 1.0
+        store(tile, place, y)
+
+
+@inlined
+def _origin(rows: Rows, ids: Array, position: int) -> int:
+    """Find a dense row. Past the end of `ids`, the last row stands in."""
+    later = at(ids, min(position + 2 * _AHEAD, len(ids) - 1))
+    prefetch(rows.values, later * rows.width)
+    prefetch(rows.norms, later)
+    return at(ids, min(position, len(ids) - 1)) * rows.width
+
+
+@inlined
+def _record(measure: Constant, tile: Array, line: int, lane: int, total: Any, scale: Any) -> None:
+    """Add the terms for both rows' norms, and store the result."""
+    group = GROUP * lanes(tile)
+    own = load(tile, BATCH * group + lane, STRIP) + at(tile, (BATCH + 1) * group + line)
+    store(
+        tile,
+        line * group + lane,
+        (from_integers(total) if measure == WHOLE_DOT else total) * scale + own,
+    )
+
+
+@inlined
+def _add(measure: Constant, total: Any, packed: Any, streamed: float) -> Any:
+    if measure == DOT:
+        return total + packed * streamed
+    if measure == WHOLE_DOT:
+        return add_pair_products(total, packed, streamed)
+    return total + (
+        absolute(packed - streamed) if measure == MANHATTAN else square(packed - streamed)
+    )
+
+
+@subroutine
+def _measure_dense(
+    measure: Constant,
+    factor: float,
+    rows: Rows,
+    ids: Array,
+    s: int,
+    count: int,
+    panel: Array,
+    used: int,
+    tile: Array,
+) -> None:
+    strip, x, width = STRIP * lanes(panel), rows.values, rows.width
+    scale = zeros(tile, STRIP) + factor
+    for line in range(0, count, DEPTH):
+        r0, r1 = _origin(rows, ids, s + line), _origin(rows, ids, s + line + 1)
+        r2, r3 = _origin(rows, ids, s + line + 2), _origin(rows, ids, s + line + 3)
+        r4, r5 = _origin(rows, ids, s + line + 4), _origin(rows, ids, s + line + 5)
+        for lane in range(0, used, strip):
+            a0 = a1 = a2 = a3 = a4 = a5 = zeros(panel, STRIP)
+            for k in range(width):
+                p = load(panel, lane * width + k * strip, STRIP)
+                a0, a1 = _add(measure, a0, p, at(x, r0 + k)), _add(measure, a1, p, at(x, r1 + k))
+                a2, a3 = _add(measure, a2, p, at(x, r2 + k)), _add(measure, a3, p, at(x, r3 + k))
+                a4, a5 = _add(measure, a4, p, at(x, r4 + k)), _add(measure, a5, p, at(x, r5 + k))
+            _record(measure, tile, line, lane, a0, scale)
+            _record(measure, tile, line + 1, lane, a1, scale)
+            _record(measure, tile, line + 2, lane, a2, scale)
+            _record(measure, tile, line + 3, lane, a3, scale)
+            _record(measure, tile, line + 4, lane, a4, scale)
+            _record(measure, tile, line + 5, lane, a5, scale)
+
+
+@subroutine
+def _measure_sparse(
+    formula: Formula,
+    rows: Rows,
+    ids: Array,
+    s: int,
+    count: int,
+    slots: Array,
+    panel: Array,
+    tile: Array,
+) -> None:
+    """Visit only the streamed rows' non-zeros. MANHATTAN leaves out the packed row's own norm."""
+    starts, columns, values, norms = rows.starts, rows.columns, rows.values, rows.norms
+    group, last, scale = GROUP * lanes(panel), len(ids) - 1, zeros(tile, GROUP) + formula.scale
+    for line in range(count):
+        soon, later = (
+            at(ids, min(s + line + _AHEAD // 2, last)),
+            at(ids, min(s + line + _AHEAD, last)),
+        )
+        prefetch(starts, later)
+        prefetch(norms, later)
+        for k in (at(starts, soon), at(starts, soon + 1) - 1):
+            prefetch(values, k)
+            prefetch(columns, k)
+        row, total = at(ids, s + line), zeros(panel, GROUP)
+        if formula.measure == DOT:
+            for k in range(at(starts, row), at(starts, row + 1)):
+                p = load(panel, at(slots, at(columns, k)) * group, GROUP)
+                total = total + p * at(values, k)
+        else:
+            for k in range(at(starts, row), at(starts, row + 1)):
+                p = load(panel, at(slots, at(columns, k)) * group, GROUP)
+                total = total + (absolute(p - at(values, k)) - absolute(p))
+        own = load(tile, BATCH * group, GROUP) + at(tile, (BATCH + 1) * group + line)
+        store(tile, line * group, total * scale + own)

@@ -1,0 +1,158 @@
+"""Descend in float32, and stop only on a gap that holds in float64."""
+
+from widemargin.arrays import Array
+from widemargin.runtime.jit import compiled, subroutine
+from widemargin.runtime.simd import at, put
+from widemargin.solvers.audit import AIM, recompute_all, settle
+from widemargin.solvers.batch import NOTES, STEPS, STOP, Batch
+from widemargin.solvers.conditions import GAP, OBJECTIVE, UNIT, assess, finish, length
+from widemargin.solvers.descent import descend
+from widemargin.solvers.folds import decide, hold_out
+from widemargin.solvers.run import MAX_ITER, RUNNING, STALLED, TIME_LIMIT, Goal, Run, exact, note
+from widemargin.solvers.selection import AUDITED, BETA, FAR, LOWER, NOISE, RESIDUAL, TARGET, UPPER
+from widemargin.solvers.workspace import Workspace
+
+_SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
+_BLUR = 100  # Within this many typical errors of zero, rounding may be what holds a gap open.
+_CHEAP = 512  # variables, for which an objective that a large C has blurred is recomputed
+
+
+@compiled
+def solve_all(run: Run, batch: Batch, tol: float, results: Array) -> None:
+    """Give each problem a line of `results`, and then one for each fold."""
+    matrix, space = run.matrix, run.space
+    for problem in range(len(results)):
+        begin, end = batch.ends[problem], batch.ends[problem + 1]
+        rows, lines, run.matrix, run.filled = batch.rows[begin:end], results[problem], matrix, 0
+        for i in range(end - begin):
+            put(space.order, i, i)
+            put(space.rows, i, at(rows, i))
+        if not batch.solved:
+            first_note = run.notes
+            _begin(run, batch, begin, end - begin, False)
+            recompute_all(run, matrix)
+            _solve(run, batch.scale, tol, lines[0])
+            _save(space, batch.point, begin, end)
+            _close_notes(run, first_note, len(results) - problem, lines[0])
+        for fold in range(len(batch.folds)):
+            _solve_fold(run, batch, begin, batch.folds[fold, begin:end], tol, lines[1 + fold])
+
+
+@subroutine
+def _solve_fold(
+    run: Run, batch: Batch, begin: int, line: Array, tol: float, figures: Array
+) -> None:
+    _begin(run, batch, begin, len(line), True)
+    assess(run.space.state, run.count, run.space.summary, batch.scale, figures)
+    hold_out(run, line, figures[UNIT])
+    _solve(run, batch.scale, tol, figures)
+    decide(run, figures, batch.scale, line)
+
+
+@subroutine
+def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> None:
+    """Start a run from the batch's point, which for a fold has been audited already."""
+    run.limit = max(20_000_000, 20_000 * count) if run.max_iter < 0 else run.max_iter
+    run.next_poll, run.next_note = run.next_poll - run.effort, FAR * folding
+    run.count, run.stop, run.steps = count, RUNNING, 0
+    run.effort = run.gain = run.travel = run.audited_travel = run.passed_on = run.blur = run.tol = (
+        0.0
+    )
+    _set_pauses(run, count, 1.0)
+    state, order = run.space.state, run.space.order
+    point, bounds, targets = batch.point, batch.bounds, batch.targets
+    for i in range(count):
+        k, pitch = begin + at(order, i), state.shape[1]
+        put(state, BETA * pitch + i, at(point, k))
+        put(state, AUDITED * pitch + i, at(point, k) * folding)
+        put(state, RESIDUAL * pitch + i, at(point, point.shape[1] + k))
+        put(state, NOISE * pitch + i, at(point, 2 * point.shape[1] + k))
+        put(state, TARGET * pitch + i, at(targets, k))
+        put(state, LOWER * pitch + i, min(at(bounds, k), 0.0))
+        put(state, UPPER * pitch + i, max(at(bounds, k), 0.0))
+
+
+@subroutine
+def _save(space: Workspace, point: Array, begin: int, end: int) -> None:
+    state = space.state
+    for i in range(end - begin):
+        k, pitch = begin + at(space.order, i), state.shape[1]
+        put(point, k, at(state, BETA * pitch + i))
+        put(point, point.shape[1] + k, at(state, RESIDUAL * pitch + i))
+        put(point, 2 * point.shape[1] + k, at(state, NOISE * pitch + i))
+
+
+@subroutine
+def _close_notes(run: Run, first: int, problems_left: int, figures: Array) -> None:
+    """Put the result in the last note's place, keeping room for those of the problems to come."""
+    notes = run.space.notes
+    run.notes, run.next_note = max(first, min(run.notes - 1, len(notes) - problems_left)), 0.0
+    note(run, figures[GAP])
+    for k in range(first, run.notes):
+        notes[k, 0] = figures[OBJECTIVE] + (run.gain - notes[k, 0])
+        notes[k, 1] /= figures[UNIT]
+    figures[NOTES] = run.notes
+
+
+@subroutine
+def _set_pauses(run: Run, count: int, reach: float) -> None:
+    """A descent that chases rounding errors never ends, so a long one pauses for a check."""
+    run.max_steps = min(run.limit, run.steps + 20_000 + count * min(count // 10, 1000))
+    # Past this much movement, rounding would swamp residuals of that `reach`.
+    run.max_travel = min(reach / max(run.matrix.rounding, 1e-150), 1e150) ** 2
+
+
+@subroutine
+def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
+    state, summary, count = run.space.state, run.space.summary, run.count
+    reach, best, setbacks = _largest_residual(state, count), FAR, 0
+    while True:
+        _set_pauses(run, count, max(reach, scale))
+        run.tol = tol * (scale if scale > 0 else _learn_unit(run, scale, tol, figures))
+        descend(run, count, 0, Goal(max(AIM * run.tol, 1e-15 * reach), 0.0, 0.0))
+        if scale < 0:
+            assess(state, count, summary, scale, figures)
+            run.tol = tol * at(figures, UNIT)
+        settle(run)
+        assess(state, count, summary, scale, figures)
+        gap, paused = at(figures, GAP), run.stop == MAX_ITER and run.max_steps < run.limit
+        run.stop = RUNNING if paused else run.stop
+        if gap <= tol * at(figures, UNIT) or run.stop == MAX_ITER or run.stop == TIME_LIMIT:
+            break
+        if paused and gap > _BLUR * run.matrix.rounding * length(state, count):
+            continue
+        setbacks, best = setbacks + (gap > best / 2), min(gap, best)
+        if run.stop == STALLED or setbacks > _SETBACKS:
+            if not run.matrix.single:
+                break
+            run.matrix, run.filled, run.stop, best, setbacks = exact(run), 0, RUNNING, FAR, 0
+            recompute_all(run, exact(run))
+            reach = reach if reach else _largest_residual(state, count)
+    if count <= _CHEAP and run.blur > 1e-5 * abs(at(figures, OBJECTIVE)):
+        recompute_all(run, exact(run))
+    # The rounding of float64 is a billion times smaller, so it seldom matters.
+    coarse = run.matrix.rounding * length(state, count) > 1e5 * tol * at(figures, UNIT)
+    rounding = exact(run).rounding if coarse or not run.matrix.single else 0.0
+    finish(state, count, summary, scale, rounding, figures)
+    converged = at(figures, GAP) <= tol * at(figures, UNIT)
+    put(figures, STEPS, run.steps)
+    put(figures, STOP, RUNNING if converged else run.stop if run.stop else STALLED)
+
+
+@subroutine
+def _learn_unit(run: Run, scale: float, tol: float, figures: Array) -> float:
+    """Descend in stages until the margin, which is the ν classifier's unit, is nearly known."""
+    run.tol = 0.0
+    while True:
+        assess(run.space.state, run.count, run.space.summary, scale, figures)
+        if figures[GAP] < 200 * tol * figures[UNIT] or run.stop != RUNNING:
+            return figures[UNIT]
+        descend(run, run.count, 0, Goal(figures[GAP] / 30, 0.0, 0.0))
+
+
+@subroutine
+def _largest_residual(state: Array, count: int) -> float:
+    largest = 0.0
+    for i in range(count):
+        largest = max(largest, abs(at(state, RESIDUAL * state.shape[1] + i)))
+    return largest
