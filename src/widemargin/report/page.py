@@ -17,7 +17,7 @@ from widemargin.report.pictures import landscape, picture, residuals
 from widemargin.tables.cells import spelt
 from widemargin.tables.names import listed
 
-_SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "class_weight")
+_SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "weighting", "class_weight")
 _ERRORS = ("R²", "Root mean squared error", "Mean absolute error")
 _METRICS = {"r2": "R²", "f1": "F1", "roc_auc": "ROC AUC", "inlier_share": "share of inliers"}
 
@@ -104,7 +104,7 @@ def _settings(model: Auto) -> list[tuple[str, Any, str]]:
     for name in _SETTINGS:
         if name in chosen:
             settings.append((name, _figure(chosen[name]), "searched"))
-        elif (given := getattr(model, name, None)) is not None:
+        elif (given := getattr(model, name, None)) is not None and (given or name != "weighting"):
             settings.append((name, str(given), "given"))
     return settings
 
