@@ -14,7 +14,6 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from widemargin.tables import source
 from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.reading import read_chunks, read_table
 
@@ -188,18 +187,19 @@ def test_reads_windows_code_pages(read, encoding, words):
     assert read(content.encode(encoding)).frame[words[0]].tolist() == words[1:] * 20
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_first_accent_may_come_late(read, encoding):
-    content = "city,n\n" + "London,1\n" * 40_000 + "Zürich,2\n"
-    assert read(content.encode(encoding)).frame["city"].iloc[-1] == "Zürich"
-
-
-def test_past_the_examined_part_text_is_utf8_or_refused(read, monkeypatch):
-    monkeypatch.setattr(source, "_EXAMINED", 1000)
-    content = "city,n\n" + "London,1\n" * 200 + "Zürich,2\n"
-    assert read(content).frame["city"].iloc[-1] == "Zürich"
-    with pytest.raises(TableError, match="--encoding"):
-        read(content.encode("cp1252"))
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("utf-8", "Zürich"),
+        ("cp1252", "Zürich"),
+        ("cp1251", "Нижний Новгород"),
+        ("cp932", "東京都です"),
+        ("big5", "臺北市政府"),
+    ],
+)
+def test_the_first_accent_may_come_late(read, encoding, word):
+    content = "city,n\n" + "Oslo,1\n" * 40_000 + f"{word},2\n" * 3
+    assert read(content.encode(encoding)).frame["city"].iloc[-1] == word
 
 
 @pytest.mark.parametrize(
@@ -441,7 +441,7 @@ def test_what_the_first_chunk_shows_holds_for_the_rest(file):
 
 
 @pytest.mark.parametrize("line", ["1.5," + "word" * 10, "1 " + "7:0.123456789 #" * 3])
-def test_chunks_take_no_more_memory_for_a_longer_file(file, monkeypatch, line):
+def test_chunks_take_no_more_memory_for_a_longer_file(file, line):
     def peak(count):
         path = file(f"{line}\n" * count)
         tracemalloc.start()
@@ -451,7 +451,6 @@ def test_chunks_take_no_more_memory_for_a_longer_file(file, monkeypatch, line):
         tracemalloc.stop()
         return most
 
-    monkeypatch.setattr(source, "_EXAMINED", 1000)
     peak(1)  # Libraries load now.
     assert peak(45_000) < 1.2 * peak(15_000)
 

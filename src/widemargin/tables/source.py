@@ -22,16 +22,17 @@ import chardet
 from widemargin.tables.names import listed
 from widemargin.tables.options import Format, ReadOptions, TableError
 
-_BLOCK, _EXAMINED, _LONGEST_LINE = 1 << 16, 1 << 24, 1 << 26
+_BLOCK, _LONGEST_LINE = 1 << 16, 1 << 26
 _UNPACKERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+_BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
 # Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
 _ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "big5", "gb18030"),
     *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
 ]
 _ARFF = re.compile(r"\s*@relation\s", re.IGNORECASE)
@@ -94,9 +95,9 @@ def _seekable(location: str | os.PathLike[str], stack: ExitStack) -> IO[bytes]:
     return copy
 
 
-def _head(stream: IO[bytes], size: int = _BLOCK) -> bytes:
+def _head(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    head = stream.read(size)
+    head = stream.read(_BLOCK)
     stream.seek(0)
     return head
 
@@ -131,7 +132,7 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
         format = "parquet"
     if format in ("xlsx", "parquet"):
         return Source(name, stream, format)
-    encoding = options.encoding or _encoding(_head(stream, _EXAMINED + 1))
+    encoding = options.encoding or _encoding(stream)
     if head[257:262] == b"ustar":
         raise TableError(f"{name} is a tar archive. Unpack it and name one file.")
     try:
@@ -141,10 +142,14 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
     return Source(name, stream, format or _text_format(start), encoding)
 
 
-def _encoding(content: bytes) -> str:
-    name = chardet.detect(content, max_bytes=_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
-    # On what chardet left unread or took for binary, UTF-8 is either right or fails.
-    return name if name and name != "ascii" else "utf-8"
+def _encoding(stream: IO[bytes]) -> str:
+    """chardet expects prose: show it the first part that is not ASCII, less numbers and repeats."""
+    blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
+    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    if b"\0" not in sample:
+        sample = b" ".join(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(sample))))
+    found = sample and chardet.detect(sample, prefer_superset=True, include_encodings=_ENCODINGS)
+    return (found and found["encoding"]) or "utf-8"
 
 
 def _text_format(start: str) -> Format:
