@@ -176,7 +176,9 @@ class Model:
         if self.first_index is not None and not data.shape[1] == self.n_features < _CHUNK:
             model, data = self._matched(data)
             return replace(model, first_index=None)._by_chunks(data, answer)
-        count, matrix = count_rows(data), self._matrix
+        if (count := count_rows(data)) <= 128:
+            return answer(self, data)
+        matrix = self._matrix
         width = data.nnz / count if is_sparse(data) else self.n_features
         size = 128 * max(1, _CHUNK // max(width, len(self.intercepts)) // 128)
         if count <= size or (matrix and not matrix.chunked):

@@ -148,7 +148,7 @@ def test_progress_is_reported_and_a_run_can_be_cancelled(solver):
         watch.cancelled = len(gaps) == 2
 
     watch.listener = listen
-    matrix = PrecomputedMatrix(gram(X, X))
+    matrix = PrecomputedMatrix.given(gram(X, X)).exact
     problem = c_svc(matrix, np.arange(len(X)), 2.0 * LABELS - 1, np.ones(len(X)))
     with pytest.raises(InterruptedError):
         NAMED[solver]().solve(replace(problem, watch=watch))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Data, densified, require_finite
+from widemargin.arrays import Data
 from widemargin.kernels import (
     RBF,
     Laplacian,
@@ -74,8 +74,7 @@ def _locally(kernel: Any, data: Data, team: Team, device: str) -> KernelMatrix:
             raise ValueError(f"device='cuda' computes only built-in kernels, not {kernel}.")
         return DeviceMatrix(kernel, data, Cuda())
     if isinstance(kernel, Precomputed):
-        require_finite(data)
-        return PrecomputedMatrix(densified(data))
+        return PrecomputedMatrix.given(data)
     return _on_cpu(kernel, data, team) if is_built_in(kernel) else CustomMatrix(kernel, data)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from widemargin.matrix.tiles import (
 )
 
 _LOG2E = math.log2(math.e)
+_formula = lru_cache()(Formula)  # Making one takes a tenth of a one-row prediction.
 
 
 def cancels(kernel: Named, rows: Rows, cols: Rows, width: int, dtype: Any) -> bool:
@@ -44,25 +46,25 @@ def formula_for(
         product, unit, growth = WHOLE_DOT, cols.step**2, 3.0
     dot = math.sqrt(row_norm) * math.sqrt(col_norm)
     if isinstance(kernel, Linear):
-        return Formula(product, IDENTITY, 0, unit, 0.0, 0.0, 0.0), dot, growth * dot
+        return _formula(product, IDENTITY, 0, unit, 0.0, 0.0, 0.0), dot, growth * dot
     gamma = gamma_of(kernel, width)
     if isinstance(kernel, Polynomial):
         base = gamma * dot + abs(kernel.coef0)
         if kernel.degree * math.log10(max(base, 1)) > 290:
             raise overflow_error()
-        formula = Formula(product, POWER, kernel.degree, gamma * unit, 0.0, 0.0, kernel.coef0)
+        formula = _formula(product, POWER, kernel.degree, gamma * unit, 0.0, 0.0, kernel.coef0)
         return formula, base**kernel.degree, (1 + kernel.degree * growth) * base**kernel.degree
     if isinstance(kernel, Sigmoid):
         scale, offset = -2 * _LOG2E * gamma, -2 * _LOG2E * kernel.coef0
-        formula = Formula(product, TANH, 0, scale * unit, 0.0, 0.0, offset)
+        formula = _formula(product, TANH, 0, scale * unit, 0.0, 0.0, offset)
         return formula, 1.0, 4 + growth * gamma * dot
     rate, reach = -gamma * _LOG2E, gamma * min(row_norm, col_norm)
     if isinstance(kernel, Laplacian):
-        formula = Formula(MANHATTAN, EXP2, 0, rate, 0.0, 0.0, 0.0)
+        formula = _formula(MANHATTAN, EXP2, 0, rate, 0.0, 0.0, 0.0)
         if cols.dense:
             return formula, 1.0, 3 + growth * (1 + math.sqrt(gamma * reach))
         return replace(formula, packed_factor=rate), 1.0, 3 + growth * reach
     if cols.dense and cancels(kernel, rows, cols, width, dtype):  # Differences take twice as long.
-        formula = Formula(SQUARED_DISTANCE, EXP2, 0, rate, 0.0, 0.0, 0.0)
+        formula = _formula(SQUARED_DISTANCE, EXP2, 0, rate, 0.0, 0.0, 0.0)
         return formula, 1.0, 3 + growth + math.sqrt(reach)
-    return Formula(product, EXP2, 0, -2 * rate * unit, rate, rate, 0.0), 1.0, 3 + growth * reach
+    return _formula(product, EXP2, 0, -2 * rate * unit, rate, rate, 0.0), 1.0, 3 + growth * reach

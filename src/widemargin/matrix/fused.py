@@ -60,7 +60,7 @@ class FusedMatrix(KernelMatrix):
         return FusedMatrix(self.kernel, down, self._across, self.dtype)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        with Crew(self.team) as crew:
+        with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
             _fill(self._sweep(crew, 1), rows, cols, out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
@@ -71,7 +71,7 @@ class FusedMatrix(KernelMatrix):
             starts, targets = (np.asarray(a, np.int64) for a in (weights.indptr, weights.indices))
             values = np.array(weights.data, float)
         mixed = np.zeros(outputs * len(rows))
-        with Crew(self.team) as crew:
+        with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
             _mix(self._sweep(crew, outputs), rows, cols, starts, targets, values, mixed)
         return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T
 

@@ -1,11 +1,14 @@
 """Kernel matrices that read their values from memory."""
 
+import copy
 import threading
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, Data, read_only
+from widemargin.arrays import ROUNDING, Array, Data, densified, read_only, require_finite
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.runtime.crew import Crew
@@ -23,18 +26,37 @@ class _Table(Struct):
 
 
 class PrecomputedMatrix(KernelMatrix):
-    """Values that the caller computed."""
+    """Values in float64, which are read in float32 unless it is `exact`."""
 
+    dtype: Any = np.float32
     cost = _READ_COST
 
-    def __init__(self, values: Array) -> None:
-        self.values = read_only(np.ascontiguousarray(values, float))
-        self.places = np.arange(max(values.shape))  # where each row, and each column, is stored
-        self.magnitude = max(values.max(), -values.min())
-        self.rounding = ROUNDING[np.float64] * self.magnitude
+    def __init__(self, values: Array, places: Array, magnitude: float, error: float) -> None:
+        """Row and column i are stored at `places[i]`. The values are off by about `error`."""
+        self.values, self.places, self.magnitude = read_only(values), places, magnitude
+        self._error, self.rounding = error, error + ROUNDING[np.float32] * magnitude
+
+    @classmethod
+    def given(cls, data: Data) -> "PrecomputedMatrix":
+        """Take values that the caller computed, refusing any that are not finite."""
+        values = np.ascontiguousarray(densified(data), float)
+        if not np.isfinite(magnitude := max(values.max(), -values.min())):
+            require_finite(data)
+        return cls(values, np.arange(max(values.shape)), magnitude, 0.0)
+
+    @cached_property
+    def exact(self) -> KernelMatrix:
+        if self.dtype == np.float64:
+            return self
+        other = copy.copy(self)
+        other.dtype, other.rounding = (
+            np.float64,
+            self._error + ROUNDING[np.float64] * self.magnitude,
+        )
+        return other
 
     def against(self, data: Data) -> KernelMatrix:
-        return PrecomputedMatrix(data)
+        return self.given(data).exact
 
     def handle(self, crew: Crew) -> Handle:
         return handle_of(self, _Table(self.values, self.places), _fill_table, _apply_table)

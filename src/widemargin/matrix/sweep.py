@@ -10,6 +10,7 @@ from widemargin.matrix.rows import Rows
 from widemargin.matrix.tiles import BATCH, GROUP, Formula, Scratch, clear_slots, evaluate, pack
 from widemargin.runtime.crew import Board, job, share
 from widemargin.runtime.jit import inlined, subroutine
+from widemargin.runtime.linking import Constant
 from widemargin.runtime.simd import at, lanes, load, prefetch, put, store, zeros
 from widemargin.runtime.structs import Struct
 
@@ -128,11 +129,14 @@ def _mix_part(
         prefetch(rows, (task + 1) * group + lane)
         prefetch(out, task * group + lane)
     pack(sweep.formula, sweep.scratch, seat, sweep.down, members)
+    narrow = len(starts) > 0 and len(members) <= lanes(tile)
     for s in range(0, len(cols), BATCH):
         count = min(BATCH, len(cols) - s)
         evaluate(sweep.formula, sweep.scratch, seat, sweep.across, cols, s, count, len(members))
-        if len(starts):
-            _scatter(tile, s, count, starts, targets, weights, sums)
+        if narrow:
+            _scatter(1, tile, s, count, starts, targets, weights, sums)
+        elif len(starts):
+            _scatter(GROUP, tile, s, count, starts, targets, weights, sums)
         else:  # With one output, the sum stays in registers.
             total = zeros(tile, GROUP)
             for line in range(count):
@@ -140,24 +144,44 @@ def _mix_part(
             store(sums, 0, total + load(sums, 0, GROUP))
         # Short sums in the working precision, long ones in float64.
         if s + count == len(cols) or (s // BATCH + 1) % max(outputs, 4) == 0:
-            for target in range(outputs):
-                origin = target * len(rows) + task * group
-                for lane in range(len(members)):
-                    put(
-                        out, origin + lane, at(out, origin + lane) + at(sums, target * group + lane)
-                    )
-                store(sums, target * group, zeros(sums, GROUP))
+            _flush(
+                sums,
+                lanes(tile) if narrow else group,
+                len(members),
+                out[task * group :],
+                len(rows),
+                outputs,
+            )
     if not sweep.down.dense:
         clear_slots(sweep.scratch.slots[seat], sweep.down, members)
 
 
 @subroutine
 def _scatter(
-    tile: Array, s: int, count: int, starts: Array, targets: Array, weights: Array, sums: Array
+    registers: Constant,
+    tile: Array,
+    s: int,
+    count: int,
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    sums: Array,
 ) -> None:
-    group = GROUP * lanes(tile)
     for line in range(count):
-        entries = load(tile, line * group, GROUP)
+        entries = load(tile, line * GROUP * lanes(tile), registers)
         for t in range(at(starts, s + line), at(starts, s + line + 1)):
-            target = at(targets, t) * group
-            store(sums, target, load(sums, target, GROUP) + entries * at(weights, t))
+            target = at(targets, t) * registers * lanes(tile)
+            store(sums, target, load(sums, target, registers) + entries * at(weights, t))
+
+
+@subroutine
+def _flush(sums: Array, width: int, used: int, out: Array, pitch: int, outputs: int) -> None:
+    for target in range(outputs):
+        for lane in range(used):
+            put(
+                out,
+                target * pitch + lane,
+                at(out, target * pitch + lane) + at(sums, target * width + lane),
+            )
+    for place in range(0, outputs * width, lanes(sums)):
+        store(sums, place, zeros(sums, 1))

@@ -133,7 +133,10 @@ def evaluate(
         _measure_dense(SQUARED_DISTANCE, formula.scale, rows, ids, s, count, panel, used, tile)
     else:
         _measure_dense(MANHATTAN, formula.scale, rows, ids, s, count, panel, used, tile)
-    if formula.shape == EXP2:
+    if formula.shape == EXP2 and used <= lanes(tile):
+        for place in range(0, count * group, group):
+            store(tile, place, exp2(load(tile, place, 1)))
+    elif formula.shape == EXP2:
         for lane in range(0, used, SPAN * lanes(tile)):
             for place in range(lane, count * group, group):
                 store(tile, place, exp2(load(tile, place, SPAN)))

@@ -6,6 +6,8 @@ thread has its own part of the tasks, so that it meets the same memory from job 
 takes from the other parts, so one that comes late delays nobody. Work is counted in multiply-adds.
 """
 
+import math
+import operator
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -57,22 +59,29 @@ class Board(Struct):
     unchecked: float = 0.0
 
 
+def _board(seats: int, spare: Array, enlist: Callable[[int], int]) -> Board:
+    return Board(np.zeros(_NEXT + _LINE * seats, np.int64), spare, enlist, seats)
+
+
 class Crew:
     """The threads and the working memory of one compiled call, for use in a `with` statement."""
 
-    def __init__(self, team: Team) -> None:
+    def __init__(self, team: Team, work: float = math.inf) -> None:
+        """`work` is a bound on what could be shared."""
         self._team, self._helpers = team, 0
         self._borrowed: list[tuple[Hashable, tuple[int, ...], Any]] = []
         self._failures: SimpleQueue[Exception] = SimpleQueue()
-        counters = np.zeros(_NEXT + _LINE * team.size, np.int64)
-        self.board = Board(counters, team.spare, self._enlist, team.size)
+        if team.size > 1 and work > _WORTH_WAKING:
+            self.board = _board(team.size, team.spare, self._enlist)
+        else:  # No helper will see this board, so it can serve again.
+            self.board = self.borrow(Board, lambda: _board(1, np.zeros(1, np.int64), lambda _: 0))
 
     def __enter__(self) -> "Crew":
         return self
 
     def __exit__(self, failure: Any, *_: Any) -> None:
-        self.board.counters[_CLOSED] = 1
         if self._helpers:
+            self.board.counters[_CLOSED] = 1
             self._team.release(self._helpers)
         if failure is None:  # Otherwise the memory may be in any state.
             for kind, sizes, held in self._borrowed:
@@ -85,7 +94,7 @@ class Crew:
             has, held = _shelves[kind].pop()
         except IndexError:
             has, held = sizes, build(*sizes)
-        if any(map(int.__gt__, sizes, has)):
+        if any(map(operator.gt, sizes, has)):
             has, held = sizes, build(*sizes)
         self._borrowed.append((kind, has, held))
         return held

@@ -6,6 +6,7 @@ import numpy as np
 
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.matrix.protocol import KernelMatrix
+from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.problems import Problem
 from widemargin.solvers.interior_point import InteriorPoint
 from widemargin.solvers.smo import SMO
@@ -20,7 +21,7 @@ class Automatic(SMO):
     """SMO, except for the linear kernel on narrow data, where its time depends on C and scaling."""
 
     def is_plain(self, matrix: KernelMatrix, fewest: int) -> bool:
-        tiny = fewest <= _TINY and matrix.dtype == np.float64
+        tiny = fewest <= _TINY and (matrix.dtype == np.float64 or type(matrix) is PrecomputedMatrix)
         return self.max_iter is not None or not (tiny or isinstance(matrix, LinearMatrix))
 
     def solve(self, problem: Problem) -> Solution:

@@ -42,7 +42,7 @@ def launch(
         handles.append(matrix.exact.handle(crew))
         return handles[0].address
 
-    with Crew(matrix.team) as crew:
+    with Crew(matrix.team, most * most * matrix.cost) as crew:
         space = workspace(crew, 1 + batch.per_sign, most)
         run = Run(
             matrix.handle(crew), find_exact, crew.board, space, *stores(crew, most, size), budget,

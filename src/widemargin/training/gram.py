@@ -1,14 +1,13 @@
 """Whole RBF matrices for many fits, each from one table of squared distances."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, read_only
+from widemargin.arrays import ROUNDING, Array
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.centring import centre_of
-from widemargin.matrix.protocol import KernelMatrix, Weights, spans
+from widemargin.matrix.protocol import Weights, spans
 from widemargin.matrix.stored import PrecomputedMatrix, add_rows
 from widemargin.runtime.threads import Team
 from widemargin.training.trainer import Trainer
@@ -18,20 +17,9 @@ _FARTHEST = 1000  # gamma ‖x‖², past which ‖a‖² − 2a·b + ‖b‖² 
 
 
 class Gram(PrecomputedMatrix):
-    """A symmetric float64 matrix, read in `dtype`. Row i is stored at `places[i]`."""
+    """A matrix that is known to be symmetric, so that products may read along its rows."""
 
     uses_blas = False
-
-    def __init__(self, values: Array, places: Array, error: float, dtype: Any) -> None:
-        self.values = read_only(values)
-        self.places, self.dtype, self._error = places, dtype, error
-        self.rounding = error + ROUNDING[dtype]
-
-    @cached_property
-    def exact(self) -> KernelMatrix:
-        if self.dtype == np.float64:
-            return self
-        return Gram(self.values, self.places, self._error, np.float64)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         if weights.ndim > 1:
@@ -60,7 +48,7 @@ class Distances:
 
         self._team.map(fill, self._bands)
         error = ROUNDING[np.float64] * (3 + reach * np.sqrt(self._rows.shape[1]))
-        return Gram(values, self._places, error, np.float32)
+        return Gram(values, self._places, 1.0, error)
 
     @cached_property
     def _squares(self) -> Array:
