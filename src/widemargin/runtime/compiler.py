@@ -1,10 +1,10 @@
 """Numba's compiler, without the work that this project's plain loops never need.
 
-That work is about a fifth of a first fit, and a third of the first fit in a later process.
+That work is about a quarter of a first fit, and a third of the first fit in a later process.
 """
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from numba.core import caching, codegen, compiler
 from numba.core.runtime import rtsys
@@ -22,9 +22,30 @@ class _Library(codegen.JITCodeLibrary):
         module.data_layout = self.codegen._data_layout
 
 
+class _Typing:
+    """Remembers the types of arithmetic and indexing, for which Numba tries dozens of templates."""
+
+    known: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        origin = getattr(getattr(function, "typing_key", function), "__module__", None)
+        if keywords or origin not in ("_operator", "builtins"):
+            return self._context.resolve_function_type(function, arguments, keywords)
+        if (key := (function, *arguments)) not in self.known:
+            self.known[key] = self._context.resolve_function_type(function, arguments, keywords)
+        return self.known[key]
+
+
 class Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         state = self.state
+        state.typingctx = _Typing(state.typingctx)
         state.library = _Library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)

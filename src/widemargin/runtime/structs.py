@@ -134,18 +134,35 @@ def _get(context: Any, builder: Any, kind: _StructType, address: Any, name: str)
     first, field = kind.fields[name]
     if not isinstance(field, types.Array):
         return builder.load(_place(builder, address, first, context.get_value_type(field)))
-    model, size = context.data_model_manager[field], WORD(field.dtype.bitwidth // 8)
-    data, shape, strides = (model.get_field_position(part) for part in ("data", "shape", "strides"))
+    element = context.get_data_type(field.dtype).as_pointer()
+    shape = [builder.load(_place(builder, address, first + 1 + k, WORD)) for k in range(field.ndim)]
+    return _array(
+        context, builder, field, builder.load(_place(builder, address, first, element)), shape
+    )
+
+
+def _array(context: Any, builder: Any, kind: types.Array, data: Any, shape: list[Any]) -> Any:
+    model, size = context.data_model_manager[kind], WORD(kind.dtype.bitwidth // 8)
     array, items = model.get_value_type()(None), WORD(1)
-    pointer = builder.load(_place(builder, address, first, array.type.elements[data]))
-    for axis in reversed(range(field.ndim)):
-        length = builder.load(_place(builder, address, first + 1 + axis, WORD))
-        array = builder.insert_value(array, length, [shape, axis])
-        array = builder.insert_value(array, builder.mul(items, size), [strides, axis])
-        items = builder.mul(items, length)
-    for part, value in (("nitems", items), ("itemsize", size), ("data", pointer)):
+    for axis in reversed(range(kind.ndim)):
+        for part, value in (("shape", shape[axis]), ("strides", builder.mul(items, size))):
+            array = builder.insert_value(array, value, [model.get_field_position(part), axis])
+        items = builder.mul(items, shape[axis])
+    for part, value in (("nitems", items), ("itemsize", size), ("data", data)):
         array = model.set(builder, array, value, part)
     return array
+
+
+@intrinsic
+def as_lines(_: Any, vector: Any, count: Any, length: Any) -> Typed:
+    """View the start of a vector as a matrix. `reshape` takes a fifth of a second to compile."""
+    matrix = vector.copy(ndim=2)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.data_model_manager[vector].get(builder, arguments[0], "data")
+        return _array(context, builder, matrix, data, arguments[1:])
+
+    return matrix(vector, types.int64, types.int64), emit
 
 
 @lower_setattr_generic(_StructType)

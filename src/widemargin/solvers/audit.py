@@ -26,7 +26,7 @@ from widemargin.solvers.workspace import Workspace
 AIM = 0.75  # of tol, which leaves room for rounding
 _DEEPEST_AIM = 0.3
 _TRUST = 1.5  # typical errors, or three times the worst that a probe finds, cover all of them
-_DOUBT = 16  # A residual within this many typical errors of a violation is recomputed.
+_DOUBT = 16.0  # A residual within this many typical errors of a violation is recomputed.
 _PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
 
 

@@ -8,6 +8,7 @@ from widemargin.arrays import Array
 from widemargin.matrix.handles import fill
 from widemargin.runtime.jit import subroutine
 from widemargin.runtime.simd import store, zeros
+from widemargin.runtime.structs import as_lines
 from widemargin.solvers.audit import AIM, prepare
 from widemargin.solvers.pairs import SPAN
 from widemargin.solvers.run import Goal, Run, bring_forward, list_moved, may_stop, note, remember
@@ -93,7 +94,7 @@ def _store_rows(run: Run, stored: Array, filled: int, new: int, count: int) -> N
     pitch, rows = pitch_for(count), run.space.rows[filled:count]
     if filled:
         follow_swaps(run, stored, pitch, filled, new)
-    block = stored[filled * pitch : (filled + new) * pitch].reshape(new, pitch)
+    block = as_lines(stored[filled * pitch :], new, pitch)
     fill(run.matrix, rows[:new], rows, block, filled)
     for row in range(new):
         store(block, row * pitch + count, zeros(block, SPAN))

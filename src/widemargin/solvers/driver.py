@@ -99,7 +99,8 @@ def _set_pauses(run: Run, count: int, reach: float) -> None:
     """A descent that chases rounding errors never ends, so a long one pauses for a check."""
     run.max_steps = min(run.limit, run.steps + 20_000 + count * min(count // 10, 1000))
     # Past this much movement, rounding would swamp residuals of that `reach`.
-    run.max_travel = min(reach / max(run.matrix.rounding, 1e-150), 1e150) ** 2
+    distance = min(reach / max(run.matrix.rounding, 1e-150), 1e150)
+    run.max_travel = distance * distance
 
 
 @subroutine

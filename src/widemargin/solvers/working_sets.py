@@ -3,6 +3,7 @@
 from widemargin.runtime.jit import subroutine
 from widemargin.runtime.linking import call_python
 from widemargin.runtime.simd import at, put
+from widemargin.runtime.structs import as_lines
 from widemargin.solvers.newton import MOST_FREE, steps_worth
 from widemargin.solvers.pairs import LARGEST, optimise_pairs
 from widemargin.solvers.run import Goal, Run, keep_busiest, list_moved, may_stop, note, remember
@@ -34,11 +35,11 @@ def optimise_stored(
             run.steps += steps
         else:
             stored, groups, steps = (
-                memory.rows[: filled * pitch],
+                as_lines(memory.rows, filled, pitch),
                 len(space.summary),
                 steps_worth(free),
             )
-            call_python(run.newton, space.state, stored, filled, groups, run.matrix.rounding)
+            call_python(run.newton, space.state, stored, groups, run.matrix.rounding)
             run.last_newton = run.steps
         run.effort += steps * _STEP_COST + filled * _VARIABLE_COST
         moved = list_moved(space, filled, depth)

@@ -45,7 +45,7 @@ def _fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, fl
         )
         mean += values[i] / count
     for i in range(count):
-        variance += (values[i] - mean) ** 2 / count
+        variance += (values[i] - mean) * (values[i] - mean) / count
     total, spread = positives + negatives, max(math.sqrt(variance), 1e-12)
     unit = min(total / count, 1.0)  # Weights count rows, and a row is at least one.
     high, low = (positives + unit) / (positives + 2 * unit), unit / (negatives + 2 * unit)
