@@ -23,6 +23,7 @@ _READ_COST = 20.0  # multiply-adds
 class _Table(Struct):
     values: Array
     places: Array
+    scratch: Array
 
 
 class PrecomputedMatrix(KernelMatrix):
@@ -59,7 +60,8 @@ class PrecomputedMatrix(KernelMatrix):
         return self.given(data).exact
 
     def handle(self, crew: Crew) -> Handle:
-        return handle_of(self, _Table(self.values, self.places), _fill_table, _apply_table)
+        scratch = np.empty((2, 2 * len(self.places)), np.int64)  # Regression lists a row twice.
+        return handle_of(self, _Table(self.values, self.places, scratch), _fill_table, _apply_table)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         _gather(self.values, self.places[rows], self.places[cols], out, corner)
@@ -135,26 +137,34 @@ def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) ->
 
 @compiled
 def add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array) -> None:
-    for i in range(len(rows)):
-        source, weight = rows[i] * values.shape[1], weights[i]
+    """Add `weights` @ values[rows, cols] to `out`, two rows at a time."""
+    for i in range(0, len(rows), 2):
+        other = min(i + 1, len(rows) - 1)
+        first, second = rows[i] * values.shape[1], rows[other] * values.shape[1]
+        a, b = weights[i], weights[other] * (other > i)
         for j in range(len(cols)):
-            put(out, j, at(out, j) + weight * at(values, source + at(cols, j)))
+            terms = a * at(values, first + at(cols, j)) + b * at(values, second + at(cols, j))
+            put(out, j, at(out, j) + terms)
 
 
 @subroutine
 def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
-    values, places = table.values, table.places
-    for i in range(len(rows)):
-        source, target = places[rows[i]] * values.shape[1], i * out.shape[1] + corner
-        for j in range(len(cols)):
-            put(out, target + j, at(values, source + at(places, at(cols, j))))
+    down, across = table.scratch[0, : len(rows)], table.scratch[1, : len(cols)]
+    _look_up(table.places, rows, down)
+    _look_up(table.places, cols, across)
+    _gather(table.values, down, across, out, corner)
 
 
 @subroutine
 def _apply_table(table: _Table, rows: Array, cols: Array, weights: Array, out: Array) -> None:
     """A solver's matrix is symmetric, so this may read along the few rows that have weights."""
-    values, places = table.values, table.places
-    for j in range(len(cols)):
-        source, weight = places[cols[j]] * values.shape[1], weights[j]
-        for i in range(len(rows)):
-            put(out, i, at(out, i) + weight * at(values, source + at(places, at(rows, i))))
+    down, across = table.scratch[0, : len(rows)], table.scratch[1, : len(cols)]
+    _look_up(table.places, rows, down)
+    _look_up(table.places, cols, across)
+    add_rows(table.values, across, down, weights, out)
+
+
+@subroutine
+def _look_up(places: Array, ids: Array, out: Array) -> None:
+    for k in range(len(ids)):
+        put(out, k, at(places, at(ids, k)))
