@@ -68,14 +68,14 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
         if depth < DEEPEST and _untouched(space.state, count):
             moving = 0  # A sample gives a fair first model for little work.
             _set_quotas(space.quotas, 0.0, count // 4)
-        elif depth < DEEPEST and _total(space.quotas) < 0.57 * count:
+        elif depth < DEEPEST and _total(space.quotas) < 0.75 * count:
             # All the unsettled, and those nearest to being so.
             _set_quotas(space.quotas, 1.15, min(max(count // 8, 2048), count // 5))
         else:  # The worst violators, and those that moved most last time.
             final = max(final, gap / 10)
             for k in range(keeping):
                 put(space.bins, at(space.kept, k), KEPT)
-            _set_quotas(space.quotas, 0.0, _core_size(run) * 3 // 4 - keeping)
+            _set_quotas(space.quotas, 0.0, _core_size(run) - keeping)
         inner = choose(space.bins, 0, count, space.quotas, space.tally, space.chosen)
         bring_forward(space, 0, inner, depth)
         remember(space.state, inner, depth)
