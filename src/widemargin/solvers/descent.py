@@ -70,9 +70,9 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
             _set_quotas(space.quotas, 0.0, count // 4)
         elif depth < DEEPEST and _total(space.quotas) < 0.75 * count:
             # All the unsettled, and those nearest to being so.
-            _set_quotas(space.quotas, 1.15, min(max(count // 8, 2048), count // 5))
+            _set_quotas(space.quotas, 1.15, min(max(count // 6, 2048), count // 5))
         else:  # The worst violators, and those that moved most last time.
-            final = max(final, gap / 10)
+            final = max(final, gap / 5)
             for k in range(keeping):
                 put(space.bins, at(space.kept, k), KEPT)
             _set_quotas(space.quotas, 0.0, _core_size(run) - keeping)
@@ -82,7 +82,7 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
         effort = run.effort + (count - inner) * min(moving, inner) * run.matrix.cost
         descend(run, inner, depth + 1, Goal(final, gap / 4, effort))
         keeping = keep_busiest(
-            space, catch_up(run, inner, inner, count, depth), _core_size(run) // 3
+            space, catch_up(run, inner, inner, count, depth), _core_size(run) // 2
         )
         enough = 1.25 * goal.final  # One more visit would move all the free variables again.
 
