@@ -15,13 +15,14 @@ from oracle import blobs, gram, true_gap
 from widemargin import SVC
 from widemargin.runtime.simd import REGISTER_BYTES
 
-for width, density in [(5, 1), (60, 0.1)]:
+for width, density in [(5, 1), (60, 0.1), (61, 1)]:
     X, y = blobs(0, [170, 150], 1, d=width)
     X *= np.random.default_rng(0).random(X.shape) < density
-    model = SVC(C=30, gamma=0.3).fit(X, y)
+    X = X.round(1)  # The widest then lies on a grid.
+    model = SVC(C=30, gamma=1.5 / width).fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
-    values = gram(X, model.support_vectors_, gamma=0.3) @ model.dual_coef_[0] + model.intercept_
-    assert abs(model.decision_function(X) - values).max() < 1e-10
+    values = gram(X, model.support_vectors_, gamma=model.gamma) @ model.dual_coef_[0]
+    assert abs(model.decision_function(X) - model.intercept_ - values).max() < 1e-10
 print(REGISTER_BYTES)
 """
 

@@ -110,7 +110,8 @@ def test_sparse_input_gives_the_dense_answer(problem):
 @pytest.mark.parametrize("sizes", [[3000, 2000], [400, 300, 200]])
 def test_the_number_of_threads_does_not_change_the_model(sizes):
     X, y = blobs(6, sizes, 1, d=6)
-    one, two = (SVC(n_threads=threads).fit(X, y) for threads in (1, 2))
+    one, two = (SVC(n_threads=n, probability=True, random_state=0).fit(X, y) for n in (1, 3))
+    assert_array_equal(one.probA_, two.probA_)
     assert_array_equal(one.dual_coef_, two.dual_coef_)
     assert_array_equal(one.decision_function(X), two.decision_function(X))
 
