@@ -71,7 +71,7 @@ def balance(beta: Array, lower: Array, upper: Array, sign: float, total: float) 
     """
     excess = -total
     for i in range(len(beta)):
-        excess += beta[i] if (lower[i] + upper[i]) * sign >= 0 else 0.0
+        excess += beta[i] if sign == 0 or (lower[i] < 0) == (sign < 0) else 0.0
     for tier in range(3):
         room = share = 0.0
         for moving in range(2):
@@ -79,7 +79,7 @@ def balance(beta: Array, lower: Array, upper: Array, sign: float, total: float) 
                 allowed = tier == 2 or (
                     beta[i] != 0 and (tier == 1 or lower[i] < beta[i] < upper[i])
                 )
-                if allowed and (lower[i] + upper[i]) * sign >= 0:
+                if allowed and (sign == 0 or (lower[i] < 0) == (sign < 0)):
                     reached = min(max(beta[i] - excess, lower[i]), upper[i])
                     room += abs(reached - beta[i])
                     if moving:

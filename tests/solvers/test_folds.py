@@ -49,4 +49,4 @@ def test_a_class_too_small_to_fold_and_a_nu_that_folds_cannot_afford():
 
 
 def test_a_hard_margin():
-    assert_same_sigmoids(SVC, *blobs(3, [60, 60], 4), C=np.inf)
+    assert_same_sigmoids(SVC, *blobs(3, [60, 60], 0.5, d=12), C=np.inf)

@@ -6,9 +6,10 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import blobs, least_objective, problems_of, true_gap
+from oracle import blobs, gram, least_objective, problems_of, true_gap
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.solvers import SMO, Automatic
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.5},
@@ -145,3 +146,45 @@ def test_many_small_pairs_reach_the_optimum_in_bulk(C, width):
     assert true_gap(model, X, y, weights) <= 1e-3
     objective = sum(qp.objective(alpha) for qp, alpha in problems_of(model, X, y, weights))
     assert model.objective_ == pytest.approx(objective, rel=1e-4)
+
+
+def test_a_hard_margin_starts_warm_from_a_balanced_point():
+    X, y = blobs(10, [80, 80], 1.5)
+    warm = SVC(C=np.inf, gamma=3, warm_start=True).fit(X, y).fit(X[::2], y[::2])
+    assert abs(warm.dual_coef_.sum()) <= 1e-9 * abs(warm.dual_coef_).sum()
+    assert true_gap(warm, X[::2], y[::2]) <= 1e-3
+
+
+def test_settings_of_any_size_and_numeric_type_are_taken():
+    X, y = blobs(11, [60, 60], 1)
+    plain = SVC().fit(X, y).objective_
+    assert SVC(n_threads=np.int64(2), max_iter=10**20).fit(X, y).objective_ == plain
+    assert SVC(solver=SMO(max_iter=np.inf, cache_size=np.inf)).fit(X, y).objective_ == plain
+
+
+@pytest.mark.parametrize("parent", [SMO, Automatic])
+def test_a_subclass_sees_every_problem(parent):
+    sizes = []
+
+    class Counting(parent):
+        def solve(self, problem):
+            sizes.append(len(problem.rows))
+            return super().solve(problem)
+
+    SVC(solver=Counting(), probability=True).fit(*blobs(12, [50, 50], 1))
+    assert sizes == [100, *[80] * 5]
+
+
+def test_a_solver_may_ask_for_rows_in_any_array():
+    class Peeking(SMO):
+        def solve(self, problem):
+            rows, cols = problem.rows[::2], problem.rows[::-3].astype(np.int32)
+            expected = gram(X[rows], X[cols], gamma=0.5)
+            assert_allclose(problem.matrix.block(rows, cols), expected, atol=1e-5)
+            assert_allclose(
+                problem.matrix.apply(rows, cols, cols * 1.0), expected @ cols, rtol=1e-4
+            )
+            return super().solve(problem)
+
+    X, y = blobs(13, [50, 50], 1)
+    assert SVC(solver=Peeking(), gamma=0.5).fit(X, y).gap_ <= 1e-3

@@ -61,7 +61,7 @@ class FusedMatrix(KernelMatrix):
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _fill(self._sweep(crew, 1), rows, cols, out, corner)
+            _fill(self._sweep(crew, 1), _ids(rows), _ids(cols), out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         outputs = math.prod(weights.shape[1:])
@@ -72,7 +72,7 @@ class FusedMatrix(KernelMatrix):
             values = np.array(weights.data, float)
         mixed = np.zeros(outputs * len(rows))
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _mix(self._sweep(crew, outputs), rows, cols, starts, targets, values, mixed)
+            _mix(self._sweep(crew, outputs), _ids(rows), _ids(cols), starts, targets, values, mixed)
         return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T
 
     def _sweep(self, crew: Crew, outputs: int) -> sweep.Sweep:
@@ -81,6 +81,10 @@ class FusedMatrix(KernelMatrix):
         sizes = crew.board.seats, lines, 0 if cols.dense else cols.width, outputs
         scratch = crew.borrow((tiles.Scratch, self.dtype), partial(_scratch, self.dtype), *sizes)
         return sweep.Sweep(self._formula, rows, cols, self.cost, scratch, crew.board)
+
+
+def _ids(rows: Array) -> Array:
+    return np.ascontiguousarray(rows, np.int64)
 
 
 @compiled

@@ -192,11 +192,12 @@ def _count_task(index: int, seat: int, board: Board, work: float) -> None:
     _count(board, work)
 
 
-@subroutine
+@inlined
 def _take_part(counters: Array, seat: int, check: tuple[int, int]) -> bool:
     """Do tasks while any is left, or after an exception skip them. Tell whether there was none.
 
-    The calling thread, in seat 0, runs the job `check` before each.
+    The calling thread, in seat 0, runs the job `check` before each. A subroutine could raise while
+    being compiled, when the job is already posted.
     """
     sound, done, seats = True, 0, (len(counters) - _NEXT) // _LINE
     for other in range(seat, seat + seats):

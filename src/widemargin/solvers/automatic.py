@@ -21,12 +21,17 @@ class Automatic(SMO):
     """SMO, except for the linear kernel on narrow data, where its time depends on C and scaling."""
 
     def is_plain(self, matrix: KernelMatrix, fewest: int) -> bool:
-        tiny = fewest <= _TINY and (matrix.dtype == np.float64 or type(matrix) is PrecomputedMatrix)
-        return self.max_iter is not None or not (tiny or isinstance(matrix, LinearMatrix))
+        return type(self).solve is Automatic.solve and not self._has_choice(matrix, fewest)
+
+    def _has_choice(self, matrix: KernelMatrix, count: int) -> bool:
+        given = matrix.dtype == np.float64 or type(matrix) is PrecomputedMatrix
+        return self.max_iter is None and (
+            isinstance(matrix, LinearMatrix) or (given and count <= _TINY)
+        )
 
     def solve(self, problem: Problem) -> Solution:
         matrix, count = problem.matrix, len(problem.rows)
-        if self.is_plain(matrix, count):
+        if not self._has_choice(matrix, count):
             return super().solve(problem)
         if count <= _TINY:
             # All the digits cost little here. Then a textbook example comes out exactly, and a

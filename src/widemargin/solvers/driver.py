@@ -53,7 +53,8 @@ def _solve_fold(
 def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> None:
     """Start a run from the batch's point, which for a fold has been audited already."""
     run.limit = max(20_000_000, 20_000 * count) if run.max_iter < 0 else run.max_iter
-    run.next_poll, run.next_note = run.next_poll - run.effort, FAR * folding
+    run.next_poll -= run.effort
+    run.next_note = FAR if folding else 0.0  # A fold leaves no history.
     run.count, run.stop, run.steps = count, RUNNING, 0
     run.effort = run.gain = run.travel = run.audited_travel = run.passed_on = run.blur = run.tol = (
         0.0
@@ -64,7 +65,7 @@ def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> Non
     for i in range(count):
         k, pitch = begin + at(order, i), state.shape[1]
         put(state, BETA * pitch + i, at(point, k))
-        put(state, AUDITED * pitch + i, at(point, k) * folding)
+        put(state, AUDITED * pitch + i, at(point, k) if folding else 0.0)
         put(state, RESIDUAL * pitch + i, at(point, point.shape[1] + k))
         put(state, NOISE * pitch + i, at(point, 2 * point.shape[1] + k))
         put(state, TARGET * pitch + i, at(targets, k))

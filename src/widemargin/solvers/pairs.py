@@ -80,7 +80,7 @@ def optimise_pairs(
             gain = largest(gains)
             if largest(drops) * gap > target and gain > best:
                 best, i, j, owner = gain, riser, tag(gain), masks
-        if best < 0:
+        if best < 0 or max(i, j) >= count:  # Residuals that overflow can favour the padding.
             return steps
         descent = (at(work, i) - at(work, j)) * gap
         curvature = at(work, line + i) - 2.0 * at(gram, i * pitch + j) + at(work, line + j)

@@ -154,14 +154,13 @@ def keep_busiest(space: Workspace, moved: int, most: int) -> int:
     for k in range(moved):
         sizes[_magnitude(change[k])] += is_free(space.state, chosen[k])
     room, keeping = most, 0
-    while lowest > 0 and room > 0:
-        lowest -= 1
-        room -= sizes[lowest]
-    room += sizes[lowest]  # for the lowest bin
-    for k in range(moved):
+    while lowest > 0 and sizes[lowest] < room:
+        room, lowest = room - sizes[lowest], lowest - 1
+    for k in range(moved):  # Take all above the `lowest` bin, and from it those that have `room`.
         place = _magnitude(change[k])
-        if is_free(space.state, chosen[k]) and place >= lowest + (room == 0):
-            space.kept[keeping], keeping, room = chosen[k], keeping + 1, room - (place == lowest)
+        if is_free(space.state, chosen[k]) and (place > lowest or (place == lowest and room > 0)):
+            space.kept[keeping] = chosen[k]
+            keeping, room = keeping + 1, room - (place == lowest)
     return keeping
 
 

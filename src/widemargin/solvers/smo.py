@@ -67,8 +67,6 @@ class SMO:
         self, matrix: KernelMatrix, batch: Batch, watch: Watch
     ) -> tuple[list[list[Result]], list[Array]]:
         """Solve many problems in one compiled call: see `launch`."""
-        limit, budget = (
-            -1 if self.max_iter is None else self.max_iter,
-            self.cache_size or default_cache_size(),
-        )
-        return launch(matrix, batch, watch, float(self.tol), int(limit), budget * 2**20)
+        limit = -1 if self.max_iter is None else int(min(self.max_iter, 2**62))
+        budget = min(self.cache_size or default_cache_size(), 2**30) * 2**20
+        return launch(matrix, batch, watch, float(self.tol), limit, budget)
