@@ -54,6 +54,7 @@ def fits(folder: Path):
 
 
 def row(name: str, ours, theirs) -> None:
+    ours()  # Load the compiled code.
     mine, other = best_time(ours, budget=0.3), best_time(theirs, budget=0.3)
     print(f"| {name} | {mine * 1e3:.3g} | {other * 1e3:.3g} | {other / mine:.1f}x |", flush=True)
 

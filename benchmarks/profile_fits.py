@@ -1,30 +1,39 @@
 """Split each fit's time, and set it beside its floor: python benchmarks/profile_fits.py DATA
 
-The shares come from a fit on one thread. The floor is rows x support vectors, summed over class
-pairs, at the rate of one large product on all threads.
+The shares are of the samples that Linux's `perf` takes on all threads. The floor is rows x support
+vectors, summed over class pairs, at the rate of one large product on all threads.
 """
 
 import argparse
-import cProfile
-import pstats
+import bisect
+import gc
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from datasets import load
 from peers import SUITES
+from threadpoolctl import threadpool_limits
 from timing import best_time, describe_machine
 
 from widemargin import SVC
 from widemargin.matrix.binding import Placement, bind
+from widemargin.runtime import crew
+from widemargin.runtime.linking import Subroutine
 
-# The functions whose time, with that of their callees, makes up each share.
+# The modules whose subroutines make up each share. Kernel values in float64 count as verification.
 SHARES = {
-    "products": [("descent.py", "product")],
-    "stored rows": [("fused.py", "fill")],
-    "inner SMO": [("core.py", "advance"), ("descent.py", "_try_newton")],
-    "selection": [("descent.py", "_narrow"), ("descent.py", "gap")],
-    "verification": [("smo.py", "settle")],
-    "bulk pairs": [("many.py", "solve_many")],
+    "kernel values": ["tiles", "sweep"],
+    "stored rows": ["stored_rows"],
+    "inner SMO": ["pairs", "working_sets", "newton"],
+    "selection": ["selection", "run", "core", "descent", "folds"],
+    "verification": ["audit", "conditions", "driver"],
+    "waiting": ["crew"],
 }
 
 
@@ -42,13 +51,56 @@ def floor_of(model: SVC, X, y) -> float:
     return rate * (sizes[own] + sizes[line + (line >= own)]).sum()
 
 
+def shares_by_address() -> dict[int, str | None]:
+    """Give the share of each piece of compiled code that has run."""
+    shares = {module: share for share, modules in SHARES.items() for module in modules}
+    found = {}
+    for held in gc.get_objects():
+        if type(held) is Subroutine:
+            share = shares.get(held._function.__module__.rpartition(".")[2])
+            for types, (address, _) in held._built.items():
+                exact = share == "kernel values" and "float32" not in str(types)
+                found[address] = "verification" if exact else share
+        elif type(held) is type(crew._serve) and not held.targetoptions.get("no_cpython_wrapper"):
+            for result in held.overloads.values():
+                address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+                found[address] = shares.get(held.py_func.__module__.rpartition(".")[2])
+    return found
+
+
 def shares_of(model: SVC, X, y) -> list[float]:
-    profile = cProfile.Profile()
-    profile.runcall(model.set_params(n_threads=1).fit, X, y)
-    stats = pstats.Stats(profile)
-    times = {(Path(file).name, name): entry[3] for (file, _, name), entry in stats.stats.items()}
-    shares = [sum(times.get(key, 0) for key in keys) / stats.total_tt for keys in SHARES.values()]
-    return [*shares, 1 - sum(shares)]
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        record = f"perf record -q -e cpu-clock -F 4000 -p {os.getpid()} -o".split()
+        with subprocess.Popen([*record, f"{folder}/samples"]) as perf:
+            time.sleep(0.5)
+            end = time.perf_counter() + 1
+            while time.perf_counter() < end:
+                model.fit(X, y)
+            perf.send_signal(signal.SIGINT)
+        listing = ["perf", "script", "-F", "ip,dso", "-i", f"{folder}/samples"]
+        samples = [
+            line.split() for line in subprocess.check_output(listing, text=True).splitlines()
+        ]
+    shares = shares_by_address()
+    starts = sorted(shares)
+    counts = Counter(
+        shares[starts[bisect.bisect(starts, int(address, 16)) - 1]]
+        for address, place, *_ in samples
+        if "/perf-" in place  # That is perf's name for code that has no file.
+    )
+    counts["inner SMO"] += sum("blas" in place for _, place, *_ in samples)
+    known = [counts[share] / len(samples) for share in SHARES]
+    return [*known, 1 - sum(known)]
+
+
+def row(model: SVC, X, y) -> str:
+    model.fit(X, y)  # Load the compiled code.
+    fit = best_time(lambda: model.fit(X, y), budget=0.3)
+    floor = floor_of(model, X, y)
+    calibrated = SVC(**model.get_params() | {"probability": True, "random_state": 0})
+    folded = best_time(lambda: calibrated.fit(X, y), budget=0.3)
+    shares = " | ".join(f"{share:.0%}" for share in shares_of(model, X, y))
+    return f"{floor:.2g} | {fit / floor:.1f} | {shares} | {folded / fit:.1f}"
 
 
 if __name__ == "__main__":
@@ -56,13 +108,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder of NAME.train.xz files")
     folder = parser.parse_args().data
     print(f"{describe_machine()}\n")
-    print(f"| set | C | floor, s | fit / floor | {' | '.join(SHARES)} | other |")
-    print("|---" + "|--:" * (len(SHARES) + 4) + "|")
+    titles = "floor, s", "fit / floor", *SHARES, "Python and system", "probabilities / fit"
+    print(f"| set | C | {' | '.join(titles)} |\n|---" + "|--:" * (len(titles) + 1) + "|")
     for name, _, settings in SUITES["svc"]:
-        data, model = load(folder, name), SVC(**settings)
-        fit = best_time(lambda: model.fit(data.X, data.y), budget=0.3)  # noqa: B023
-        floor = floor_of(model, data.X, data.y)
-        shares = " | ".join(f"{share:.0%}" for share in shares_of(model, data.X, data.y))
-        print(
-            f"| {name} | {settings['C']} | {floor:.2g} | {fit / floor:.1f} | {shares} |", flush=True
-        )
+        data = load(folder, name)
+        print(f"| {name} | {settings['C']} | {row(SVC(**settings), data.X, data.y)} |", flush=True)

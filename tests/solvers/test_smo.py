@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import blobs, gram, least_objective, problems_of, true_gap
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.solvers import SMO, Automatic
@@ -188,3 +189,9 @@ def test_a_solver_may_ask_for_rows_in_any_array():
 
     X, y = blobs(13, [50, 50], 1)
     assert SVC(solver=Peeking(), gamma=0.5).fit(X, y).gap_ <= 1e-3
+
+
+def test_a_problem_with_no_minimum_stops_with_a_warning():
+    X, y = blobs(14, [90, 81], 1, d=5)
+    with pytest.warns(ConvergenceWarning, match="no more progress"):
+        SVC(kernel="sigmoid", gamma=2.0, C=np.inf, tol=1e-8, cache_size=0.001).fit(X, y)

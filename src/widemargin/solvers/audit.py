@@ -25,8 +25,10 @@ from widemargin.solvers.workspace import Workspace
 
 AIM = 0.75  # of tol, which leaves room for rounding
 _DEEPEST_AIM = 0.3
-_TRUST = 1.5  # typical errors, or three times the worst that a probe finds, cover all of them
+_TRUST = 1.5  # Errors stay within this many times their estimate, or the worst yet seen.
 _DOUBT = 16.0  # A residual within this many typical errors of a violation is recomputed.
+_WIDEST = 4.0  # typical errors: a larger one raises the estimate for all
+_LOUD = 0.04  # of tol: residuals with more noise are recomputed first, as others may then pass
 _PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
 
 
@@ -37,15 +39,13 @@ def prepare(run: Run, count: int) -> float:
     Where going a little further cannot outweigh the noise, it is removed now, while the rows that
     would correct its effect are still stored.
     """
-    if not run.matrix.single:
-        return AIM * run.tol
     _add_noise(run)
     state, worst = run.space.state, 0.0
     for i in range(count):
         worst = max(worst, state[NOISE, i])
     if 2.2 * _TRUST * worst < (1 - _DEEPEST_AIM) * run.tol:
         return max(min(run.tol - 5 * worst, AIM * run.tol), _DEEPEST_AIM * run.tol)
-    recompute(run, exact(run), _suspects(run.space, count, _TRUST, run.tol / 2))
+    _sharpen(run, _suspects(run.space, count, _TRUST, run.tol / 2, _LOUD * run.tol))
     return AIM * run.tol
 
 
@@ -54,20 +54,26 @@ def settle(run: Run) -> None:
     """Recompute residuals until rounding cannot hide a gap above `run.tol`."""
     _add_noise(run)
     space, count, tol = run.space, run.count, run.tol
-    suspects = _suspects(space, count, _DOUBT, tol)
+    suspects = _suspects(space, count, _DOUBT, tol, 0.0)
     if suspects > 4 * _PROBE and survey(space.state, count, space.summary, _TRUST) > tol:
-        recompute(run, exact(run), _suspects(space, count, 2 * _TRUST, tol))
-        suspects = _suspects(space, count, _DOUBT, tol)
+        _sharpen(run, _suspects(space, count, 2 * _TRUST, tol, _LOUD * tol))
+        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
     if suspects > 4 * _PROBE:
         for k in range(_PROBE):
             space.chosen[k] = space.chosen[k * suspects // _PROBE]
-        worst = recompute(run, exact(run), _PROBE)
-        if survey(space.state, count, space.summary, max(3 * worst, _TRUST)) <= tol:
+        factor = max(3 * recompute(run, exact(run), _PROBE), _TRUST * max(run.worst, 1.0))
+        if survey(space.state, count, space.summary, factor) <= tol:
             return
-        suspects = _suspects(space, count, _DOUBT, tol)
+        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
     while suspects:
-        recompute(run, exact(run), suspects)
-        suspects = _suspects(space, count, _DOUBT, tol)
+        _sharpen(run, suspects)
+        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
+
+
+@subroutine
+def _sharpen(run: Run, number: int) -> None:
+    if number:
+        run.worst = max(run.worst, min(recompute(run, exact(run), number), _WIDEST))
 
 
 @subroutine_of_sums
@@ -132,14 +138,14 @@ def recompute(run: Run, matrix: Handle, number: int) -> float:
         i, value = at(chosen, k), at(values, k)
         error = abs(state[RESIDUAL, i] - value) / (state[NOISE, i] + 1e-15 * (1 + abs(value)))
         state[RESIDUAL, i], state[NOISE, i], worst = value, 0.0, max(worst, error)
-    for i in range(count if worst > 4 else 0):
-        state[NOISE, i] *= worst / 4
+    for i in range(count if worst > _WIDEST else 0):
+        state[NOISE, i] *= worst / _WIDEST
     return worst
 
 
 @subroutine
-def _suspects(space: Workspace, count: int, factor: float, tol: float) -> int:
-    """Choose the inexact variables that, if off by `factor` · NOISE, open a gap above `tol`."""
+def _suspects(space: Workspace, count: int, factor: float, tol: float, least: float) -> int:
+    """Choose those of NOISE above `least` that, if off by `factor` times it, exceed `tol`."""
     state, summary, chosen, found = space.state, space.summary, space.chosen, 0
     pitch = state.shape[1]
     for i in range(count if survey(state, count, summary, factor) > tol else 0):
@@ -153,5 +159,5 @@ def _suspects(space: Workspace, count: int, factor: float, tol: float) -> int:
         high = (beta < upper) & (residual + error > at(summary, group + BOTTOM) + tol)
         low = (beta > lower) & (residual - error < at(summary, group + TOP) - tol)
         put(chosen, found, i)
-        found += (high | low) & (error > 0)
+        found += (high | low) & (error > factor * least)
     return found

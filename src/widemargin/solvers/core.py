@@ -9,9 +9,18 @@ from widemargin.matrix.handles import fill
 from widemargin.runtime.jit import subroutine
 from widemargin.runtime.simd import store, zeros
 from widemargin.runtime.structs import as_lines
-from widemargin.solvers.audit import AIM, prepare
+from widemargin.solvers.audit import prepare
 from widemargin.solvers.pairs import SPAN
-from widemargin.solvers.run import Goal, Run, bring_forward, list_moved, may_stop, note, remember
+from widemargin.solvers.run import (
+    Goal,
+    Run,
+    bring_forward,
+    just,
+    list_moved,
+    may_stop,
+    note,
+    remember,
+)
 from widemargin.solvers.selection import choose, count_free, rank, survey
 from widemargin.solvers.stored_rows import add_rows, follow_swaps, pitch_for
 from widemargin.solvers.working_sets import optimise_stored
@@ -26,12 +35,12 @@ def solve_core(run: Run, memory: Store, size: float, count: int, depth: int, goa
     space, pitch, filled = run.space, pitch_for(count), run.filled
     height = min(count, min(int(size) // memory.rows.itemsize, len(memory.rows)) // pitch)
     run.last_newton, run.filled = run.steps, 0
-    unprepared, stride = goal.final == AIM * run.tol, 8.0
+    unprepared, stride = goal.last and run.matrix.single, 8.0
     while True:
         gap = survey(space.state, count, space.summary, 0.0)
         note(run, gap)
         if unprepared and gap <= run.tol:
-            goal, unprepared = Goal(prepare(run, count), 0.0, 0.0), False
+            goal, unprepared = just(prepare(run, count)), False
             continue
         if may_stop(run, gap, goal):
             run.filled = 0 if depth else filled
@@ -58,7 +67,9 @@ def solve_core(run: Run, memory: Store, size: float, count: int, depth: int, goa
 def _admit(run: Run, filled: int, room: int, count: int, depth: int) -> int:
     """Bring the worst violators outside to the places from `filled` on, and count them."""
     space, least = run.space, run.matrix.batch
-    state, quotas, most = space.state, space.quotas, 256 if run.matrix.cost < 200 else 128
+    # Each batch disturbs all the stored rows, and in an inner level most variables will be needed.
+    state, quotas = space.state, space.quotas
+    most = 128 if run.matrix.cost > 200 else 768 if depth else 256
     batch = min(filled // 2, most) if filled else count_free(state, count)
     rank(
         state,

@@ -63,7 +63,7 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
         if gap <= enough or may_stop(run, gap, goal):
             return
         # Coming back costs a product over the other rows, so first do as much work inside.
-        moving, final = max(count_free(space.state, count), 50), goal.final
+        moving, final, last = max(count_free(space.state, count), 50), goal.final, goal.last
         rank(space.state, 0, count, space.summary, gap, space.bins, space.quotas)
         if depth < DEEPEST and _untouched(space.state, count):
             moving = 0  # A sample gives a fair first model for little work.
@@ -72,7 +72,7 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
             # All the unsettled, and those nearest to being so.
             _set_quotas(space.quotas, 1.15, min(max(count // 6, 2048), count // 5))
         else:  # The worst violators, and those that moved most last time.
-            final = max(final, gap / 5)
+            final, last = max(final, gap / 5), False
             for k in range(keeping):
                 put(space.bins, at(space.kept, k), KEPT)
             _set_quotas(space.quotas, 0.0, _core_size(run) - keeping)
@@ -80,7 +80,7 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
         bring_forward(space, 0, inner, depth)
         remember(space.state, inner, depth)
         effort = run.effort + (count - inner) * min(moving, inner) * run.matrix.cost
-        descend(run, inner, depth + 1, Goal(final, gap / 4, effort))
+        descend(run, inner, depth + 1, Goal(final, gap / 4, effort, last))
         keeping = keep_busiest(
             space, catch_up(run, inner, inner, count, depth), _core_size(run) // 2
         )

@@ -8,7 +8,17 @@ from widemargin.solvers.batch import NOTES, STEPS, STOP, Batch
 from widemargin.solvers.conditions import GAP, OBJECTIVE, UNIT, assess, finish, length
 from widemargin.solvers.descent import descend
 from widemargin.solvers.folds import decide, hold_out
-from widemargin.solvers.run import MAX_ITER, RUNNING, STALLED, TIME_LIMIT, Goal, Run, exact, note
+from widemargin.solvers.run import (
+    MAX_ITER,
+    RUNNING,
+    STALLED,
+    TIME_LIMIT,
+    Goal,
+    Run,
+    exact,
+    just,
+    note,
+)
 from widemargin.solvers.selection import AUDITED, BETA, FAR, LOWER, NOISE, RESIDUAL, TARGET, UPPER
 from widemargin.solvers.workspace import Workspace
 
@@ -56,9 +66,9 @@ def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> Non
     run.next_poll -= run.effort
     run.next_note = FAR if folding else 0.0  # A fold leaves no history.
     run.count, run.stop, run.steps = count, RUNNING, 0
-    run.effort = run.gain = run.travel = run.audited_travel = run.passed_on = run.blur = run.tol = (
-        0.0
-    )
+    run.effort = run.gain = run.travel = run.audited_travel = run.passed_on = run.blur = (
+        run.worst
+    ) = run.tol = 0.0
     _set_pauses(run, count, 1.0)
     state, order = run.space.state, run.space.order
     point, bounds, targets = batch.point, batch.bounds, batch.targets
@@ -111,7 +121,7 @@ def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
     while True:
         _set_pauses(run, count, max(reach, scale))
         run.tol = tol * (scale if scale > 0 else _learn_unit(run, scale, tol, figures))
-        descend(run, count, 0, Goal(max(AIM * run.tol, 1e-15 * reach), 0.0, 0.0))
+        descend(run, count, 0, Goal(max(AIM * run.tol, 1e-15 * reach), 0.0, 0.0, True))
         if scale < 0:
             assess(state, count, summary, scale, figures)
             run.tol = tol * at(figures, UNIT)
@@ -149,7 +159,7 @@ def _learn_unit(run: Run, scale: float, tol: float, figures: Array) -> float:
         assess(run.space.state, run.count, run.space.summary, scale, figures)
         if figures[GAP] < 200 * tol * figures[UNIT] or run.stop != RUNNING:
             return figures[UNIT]
-        descend(run, run.count, 0, Goal(figures[GAP] / 30, 0.0, 0.0))
+        descend(run, run.count, 0, just(figures[GAP] / 30))
 
 
 @subroutine

@@ -10,7 +10,7 @@ from widemargin.runtime.jit import subroutine
 from widemargin.solvers.audit import recompute
 from widemargin.solvers.conditions import INTERCEPT, MARGIN
 from widemargin.solvers.descent import catch_up, descend
-from widemargin.solvers.run import Goal, Run, bring_forward, exact, list_moved, remember
+from widemargin.solvers.run import Run, bring_forward, exact, just, list_moved, remember
 from widemargin.solvers.selection import (
     BETA,
     KEPT,
@@ -49,7 +49,7 @@ def hold_out(run: Run, bounds: Array, unit: float) -> None:
         catch_up(run, reach, 0, count, 0)
     else:  # Rows far from the margin need not see the upheaval, but only its outcome.
         catch_up(run, inner, 0, inner, 0)
-        descend(run, inner, 1, Goal(_ROUGH * unit, 0.0, 0.0))
+        descend(run, inner, 1, just(_ROUGH * unit))
         catch_up(run, inner, inner, count, 0)
 
 

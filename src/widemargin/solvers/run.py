@@ -31,6 +31,12 @@ class Goal(NamedTuple):
     final: float
     interim: float
     effort: float
+    last: bool  # whether the fit may end here
+
+
+@inlined
+def just(gap: float) -> Goal:
+    return Goal(gap, 0.0, 0.0, False)
 
 
 @dataclass(eq=False)
@@ -55,6 +61,7 @@ class Run(Struct):
     travel: float = 0.0  # the sum of squared changes in β
     audited_travel: float = 0.0
     passed_on: float = 0.0  # that sum for the net changes that levels have passed on, unaudited
+    worst: float = 0.0  # error that an audit has found, in units of NOISE
     blur: float = 0.0  # the noise in the objective
     stop: int = RUNNING
     late: bool = False

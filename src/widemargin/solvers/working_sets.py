@@ -6,7 +6,7 @@ from widemargin.runtime.simd import at, put
 from widemargin.runtime.structs import as_lines
 from widemargin.solvers.newton import MOST_FREE, steps_worth
 from widemargin.solvers.pairs import LARGEST, optimise_pairs
-from widemargin.solvers.run import Goal, Run, keep_busiest, list_moved, may_stop, note, remember
+from widemargin.solvers.run import Run, just, keep_busiest, list_moved, may_stop, note, remember
 from widemargin.solvers.selection import KEPT, RESIDUAL, choose, count_free, rank, survey
 from widemargin.solvers.stored_rows import add_rows, gather, pitch_for
 from widemargin.solvers.workspace import Store
@@ -47,7 +47,7 @@ def optimise_stored(
             keeping = keep_busiest(space, moved, _WORKING_SET // 2)
         _follow(run, memory, pitch, filled, moved)
         gap = survey(space.state, filled, space.summary, 0.0)
-        if may_stop(run, gap, Goal(aim, 0.0, 0.0)):
+        if may_stop(run, gap, just(aim)):
             return
         note(run, gap)
 
