@@ -66,9 +66,8 @@ def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> Non
     run.next_poll -= run.effort
     run.next_note = FAR if folding else 0.0  # A fold leaves no history.
     run.count, run.stop, run.steps = count, RUNNING, 0
-    run.effort = run.gain = run.travel = run.audited_travel = run.passed_on = run.blur = (
-        run.worst
-    ) = run.tol = 0.0
+    run.effort = run.gain = run.travel = run.tol = 0.0
+    run.audited_travel = run.passed_on = run.worst = run.blur = 0.0
     _set_pauses(run, count, 1.0)
     state, order = run.space.state, run.space.order
     point, bounds, targets = batch.point, batch.bounds, batch.targets

@@ -27,7 +27,7 @@ from widemargin.solvers.selection import (
 from widemargin.solvers.stored_rows import add_rows, pitch_for
 from widemargin.solvers.workspace import Workspace
 
-_ROUGH = 0.05  # the gap at which the other rows are first consulted
+_ROUGH = 0.25  # the gap at which the other rows are first consulted
 _BLURRED = 0.01  # A decision value with more noise than this is recomputed.
 
 
