@@ -31,7 +31,7 @@ SHARES = {
     "kernel values": ["tiles", "sweep"],
     "stored rows": ["stored_rows"],
     "inner SMO": ["pairs", "working_sets", "newton"],
-    "selection": ["selection", "run", "core", "descent", "folds"],
+    "selection": ["selection", "run", "moves", "core", "descent", "folds"],
     "verification": ["audit", "conditions", "driver"],
     "waiting": ["crew"],
 }

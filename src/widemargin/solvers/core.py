@@ -10,17 +10,9 @@ from widemargin.runtime.jit import subroutine
 from widemargin.runtime.simd import store, zeros
 from widemargin.runtime.structs import as_lines
 from widemargin.solvers.audit import prepare
+from widemargin.solvers.moves import bring_forward, list_moved, remember
 from widemargin.solvers.pairs import SPAN
-from widemargin.solvers.run import (
-    Goal,
-    Run,
-    bring_forward,
-    just,
-    list_moved,
-    may_stop,
-    note,
-    remember,
-)
+from widemargin.solvers.run import Goal, Run, just, may_stop, note
 from widemargin.solvers.selection import choose, count_free, rank, survey
 from widemargin.solvers.stored_rows import add_rows, follow_swaps, pitch_for
 from widemargin.solvers.working_sets import optimise_stored

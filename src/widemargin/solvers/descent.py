@@ -13,16 +13,9 @@ from widemargin.matrix.protocol import COSTLY
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.simd import at, put
 from widemargin.solvers.core import solve_core
+from widemargin.solvers.moves import bring_forward, keep_busiest, list_moved, remember
 from widemargin.solvers.pairs import PADDING
-from widemargin.solvers.run import (
-    Goal,
-    Run,
-    bring_forward,
-    keep_busiest,
-    list_moved,
-    may_stop,
-    remember,
-)
+from widemargin.solvers.run import Goal, Run, may_stop
 from widemargin.solvers.selection import (
     KEPT,
     RESIDUAL,

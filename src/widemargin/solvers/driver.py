@@ -115,6 +115,7 @@ def _set_pauses(run: Run, count: int, reach: float) -> None:
 
 @subroutine
 def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
+    """Descend and audit in turn. If audits keep undoing the progress, go on in float64."""
     state, summary, count = run.space.state, run.space.summary, run.count
     reach, best, setbacks = _largest_residual(state, count), FAR, 0
     while True:
@@ -139,6 +140,12 @@ def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
             run.matrix, run.filled, run.stop, best, setbacks = exact(run), 0, RUNNING, FAR, 0
             recompute_all(run, exact(run))
             reach = reach if reach else _largest_residual(state, count)
+    _conclude(run, scale, tol, figures)
+
+
+@subroutine
+def _conclude(run: Run, scale: float, tol: float, figures: Array) -> None:
+    state, summary, count = run.space.state, run.space.summary, run.count
     if count <= _CHEAP and run.blur > 1e-5 * abs(at(figures, OBJECTIVE)):
         recompute_all(run, exact(run))
     # The rounding of float64 is a billion times smaller, so it seldom matters.

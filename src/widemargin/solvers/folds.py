@@ -10,7 +10,8 @@ from widemargin.runtime.jit import subroutine
 from widemargin.solvers.audit import recompute
 from widemargin.solvers.conditions import INTERCEPT, MARGIN
 from widemargin.solvers.descent import catch_up, descend
-from widemargin.solvers.run import Run, bring_forward, exact, just, list_moved, remember
+from widemargin.solvers.moves import bring_forward, list_moved, remember
+from widemargin.solvers.run import Run, exact, just
 from widemargin.solvers.selection import (
     BETA,
     KEPT,

@@ -4,9 +4,10 @@ from widemargin.runtime.jit import subroutine
 from widemargin.runtime.linking import call_python
 from widemargin.runtime.simd import at, put
 from widemargin.runtime.structs import as_lines
+from widemargin.solvers.moves import keep_busiest, list_moved, remember
 from widemargin.solvers.newton import MOST_FREE, steps_worth
 from widemargin.solvers.pairs import LARGEST, optimise_pairs
-from widemargin.solvers.run import Run, just, keep_busiest, list_moved, may_stop, note, remember
+from widemargin.solvers.run import Run, just, may_stop, note
 from widemargin.solvers.selection import KEPT, RESIDUAL, choose, count_free, rank, survey
 from widemargin.solvers.stored_rows import add_rows, gather, pitch_for
 from widemargin.solvers.workspace import Store
