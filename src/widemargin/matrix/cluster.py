@@ -16,7 +16,9 @@ import numpy as np
 from widemargin.arrays import Array, Data, count_rows, take_rows
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.stored import add_rows
+from widemargin.runtime.jit import compiled
 from widemargin.runtime.scheduler import PATIENCE
+from widemargin.runtime.simd import at, put
 from widemargin.runtime.threads import Team
 
 Binder = Callable[[Data, Team], KernelMatrix]
@@ -72,14 +74,31 @@ class Share:
                     zip(cols[new[kept]].tolist(), range(begin, begin + len(kept)), strict=True)
                 )
             slots = np.array([self.slots.get(col, -1) for col in cols.tolist()])
-        result, held = np.zeros(len(rows)), slots >= 0
-        add_rows(self._store, slots[held], rows, weights[held], result)
+        held = slots >= 0
+        result = _kept_sums(self._store, slots[held], weights[held], rows)
         if len(rest := absent[len(kept) :]):
             result += self.product(rows, take_rows(vectors, rest), weights[new[rest]], False)
         return result, cols[held]
 
 
 _storing = threading.Lock()
+
+
+def _kept_sums(store: Array, slots: Array, weights: Array, rows: Array) -> Array:
+    if 8 * len(rows) < store.shape[1]:
+        add_rows(store, slots, rows, weights, sums := np.zeros(len(rows)))
+        return sums
+    _add_whole_rows(store, slots, weights, sums := np.zeros(store.shape[1]))
+    return sums[rows]
+
+
+@compiled
+def _add_whole_rows(store: Array, slots: Array, weights: Array, out: Array) -> None:
+    """Reading a row from end to end is quicker than picking out much of it."""
+    for k in range(len(slots)):
+        origin, weight = slots[k] * len(out), weights[k]
+        for t in range(len(out)):
+            put(out, t, at(out, t) + weight * at(store, origin + t))
 
 
 class _Spread:
@@ -109,7 +128,6 @@ class _Spread:
 
 
 class ClusterMatrix(KernelMatrix):
-    core_size = 3072
     chunked = False
 
     def __init__(self, client: Any, bind: Binder, data: Data, team: Team, budget: float) -> None:
