@@ -19,7 +19,17 @@ from widemargin.solvers.run import (
     just,
     note,
 )
-from widemargin.solvers.selection import AUDITED, BETA, FAR, LOWER, NOISE, RESIDUAL, TARGET, UPPER
+from widemargin.solvers.selection import (
+    AUDITED,
+    BETA,
+    FAR,
+    LOWER,
+    NOISE,
+    RESIDUAL,
+    TARGET,
+    UPPER,
+    survey,
+)
 from widemargin.solvers.workspace import Workspace
 
 _SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
@@ -125,13 +135,16 @@ def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
         if scale < 0:
             assess(state, count, summary, scale, figures)
             run.tol = tol * at(figures, UNIT)
-        settle(run)
+        blur = _BLUR * run.matrix.rounding * length(state, count)
+        # When time is up and the gap is plainly open, an audit would only overrun the limit.
+        if run.stop != TIME_LIMIT or survey(state, count, summary, 0.0) < blur + 2 * run.tol:
+            settle(run)
         assess(state, count, summary, scale, figures)
         gap, paused = at(figures, GAP), run.stop == MAX_ITER and run.max_steps < run.limit
         run.stop = RUNNING if paused else run.stop
         if gap <= tol * at(figures, UNIT) or run.stop == MAX_ITER or run.stop == TIME_LIMIT:
             break
-        if paused and gap > _BLUR * run.matrix.rounding * length(state, count):
+        if paused and gap > blur:
             continue
         setbacks, best = setbacks + (gap > best / 2), min(gap, best)
         if run.stop == STALLED or setbacks > _SETBACKS:
