@@ -24,7 +24,7 @@ from timing import best_time, describe_machine
 from widemargin import SVC
 from widemargin.matrix.binding import Placement, bind
 from widemargin.runtime import crew
-from widemargin.runtime.linking import Subroutine
+from widemargin.runtime.linking import Subroutine, address_of
 
 # The modules whose subroutines make up each share. Kernel values in float64 count as verification.
 SHARES = {
@@ -62,9 +62,8 @@ def shares_by_address() -> dict[int, str | None]:
                 exact = share == "kernel values" and "float32" not in str(types)
                 found[address] = "verification" if exact else share
         elif type(held) is type(crew._serve) and not held.targetoptions.get("no_cpython_wrapper"):
-            for result in held.overloads.values():
-                address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-                found[address] = shares.get(held.py_func.__module__.rpartition(".")[2])
+            share = shares.get(held.py_func.__module__.rpartition(".")[2])
+            found |= {address_of(held, types): share for types in held.overloads}
     return found
 
 

@@ -12,7 +12,7 @@ from widemargin.arrays import ROUNDING, Array, Data, densified, read_only, requi
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.runtime.crew import Crew
-from widemargin.runtime.jit import compiled, subroutine
+from widemargin.runtime.jit import compiled, inlined, subroutine
 from widemargin.runtime.simd import at, put
 from widemargin.runtime.structs import Struct
 
@@ -149,22 +149,21 @@ def add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array
 
 @subroutine
 def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
-    down, across = table.scratch[0, : len(rows)], table.scratch[1, : len(cols)]
-    _look_up(table.places, rows, down)
-    _look_up(table.places, cols, across)
-    _gather(table.values, down, across, out, corner)
+    scratch = _look_up(table, rows, cols, table.scratch)
+    _gather(table.values, scratch[0, : len(rows)], scratch[1, : len(cols)], out, corner)
 
 
 @subroutine
 def _apply_table(table: _Table, rows: Array, cols: Array, weights: Array, out: Array) -> None:
     """A solver's matrix is symmetric, so this may read along the few rows that have weights."""
-    down, across = table.scratch[0, : len(rows)], table.scratch[1, : len(cols)]
-    _look_up(table.places, rows, down)
-    _look_up(table.places, cols, across)
-    add_rows(table.values, across, down, weights, out)
+    scratch = _look_up(table, cols, rows, table.scratch)
+    add_rows(table.values, scratch[0, : len(cols)], scratch[1, : len(rows)], weights, out)
 
 
-@subroutine
-def _look_up(places: Array, ids: Array, out: Array) -> None:
-    for k in range(len(ids)):
-        put(out, k, at(places, at(ids, k)))
+@inlined
+def _look_up(table: _Table, first: Array, second: Array, out: Array) -> Array:
+    """Write where two lists of rows are stored, each in a line of `out`."""
+    for line, ids in enumerate((first, second)):
+        for k in range(len(ids)):
+            put(out, line * out.shape[1] + k, at(table.places, at(ids, k)))
+    return out

@@ -52,9 +52,7 @@ class Subroutine:
             if arguments not in self._built:
                 dispatcher = self._build(signature := self.signature(arguments))
                 dispatcher.compile(signature)
-                result = dispatcher.overloads[signature.args]
-                address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-                self._built[arguments] = address, dispatcher
+                self._built[arguments] = address_of(dispatcher, signature.args), dispatcher
         return self._built[arguments][0]
 
     def emit_call(self, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -74,6 +72,12 @@ class Subroutine:
         with cgutils.if_unlikely(builder, status.is_error):
             context.call_conv.return_status_propagate(builder, status)
         return context.get_dummy_value() if signature.return_type == types.none else result
+
+
+def address_of(dispatcher: Any, arguments: Sequence[Any]) -> int:
+    """Give the address of the code that Numba has compiled for these argument types."""
+    result = dispatcher.overloads[arguments]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 def _find(module: str, name: str, arguments: Sequence[Any]) -> int:
