@@ -1,12 +1,12 @@
 """The array types that every layer shares."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Data: TypeAlias = Any
+type Array = NDArray[Any]
+type Data = Any
 """Rows of input: a C-ordered float matrix, a canonical CSR matrix, or objects for a callable."""
 
 ROUNDING: dict[Any, float] = {np.float32: 4e-8, np.float64: 8e-17}

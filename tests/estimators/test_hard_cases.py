@@ -254,7 +254,7 @@ def test_unusual_sparse_matrices_are_read_and_left_alone(quirk, writeable):
     for part in parts:
         part.flags.writeable = writeable
     assert_same(SVC(**TIGHT).fit(odd, y), SVC(**TIGHT).fit(X, y), odd, X)
-    assert all(map(np.array_equal, (odd.data, odd.indices, odd.indptr), copies))
+    assert all(map(np.array_equal, (odd.data, odd.indices, odd.indptr), copies, strict=True))
 
 
 def test_the_scale_of_a_custom_kernel_does_not_hide_the_margin():

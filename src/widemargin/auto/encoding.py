@@ -24,7 +24,7 @@ class Encoding:
     """Pairs of a column and a code. The output is 1 where the column holds that code."""
 
     @classmethod
-    def learnt(cls, coded: Array, categorical: Array, scale: bool) -> "Encoding":
+    def learnt(cls, coded: Array, categorical: Array, scale: bool) -> Encoding:
         """Standardise the numbers, fill a blank with the mean, and mark where that happened."""
         numbers = np.flatnonzero(~categorical)
         values = coded[:, numbers]
@@ -89,7 +89,7 @@ class SparseScaling:
     scales: Array
 
     @classmethod
-    def learnt(cls, data: Data, scale: bool) -> "SparseScaling":
+    def learnt(cls, data: Data, scale: bool) -> SparseScaling:
         rows, width = data.shape
         # Very sparse rows within ±1 are flags or weighted words, which rescaling would only spoil.
         if not scale or (data.nnz < _RARE * rows * width and abs(data.data).max(initial=0) <= 1):

@@ -15,7 +15,7 @@ class Errors(NamedTuple):
     mae: float
 
     @classmethod
-    def of(cls, truth: Array, predicted: Array) -> "Errors":
+    def of(cls, truth: Array, predicted: Array) -> Errors:
         squared, absolute = np.mean((truth - predicted) ** 2), np.mean(abs(truth - predicted))
         r2 = 1 - squared / truth.var() if np.ptp(truth) else np.nan
         return cls(float(r2), float(np.sqrt(squared)), float(absolute))
@@ -39,7 +39,7 @@ class Confusion:
     """A line for each actual class, and a column for each predicted one."""
 
     @classmethod
-    def of(cls, actual: Array, predicted: Array, names: list[str]) -> "Confusion":
+    def of(cls, actual: Array, predicted: Array, names: list[str]) -> Confusion:
         """Count rows, given as places among the `names`."""
         counts = np.zeros((len(names), len(names)), int)
         np.add.at(counts, (actual, predicted), 1)

@@ -130,7 +130,7 @@ class Study:
         strata = self.target.strata[rows]
         if self._auto.metric is not None and strata.max() == 1:
             # Such metrics as roc_auc need both classes in each fold.
-            count = min(count, max(2, np.bincount(strata).min()))
+            count = min(count, max(2, int(np.bincount(strata).min())))
         return dealt(strata, count, self._rng)
 
     def _search(self, free: list[str]) -> tuple[Tuned | None, int]:

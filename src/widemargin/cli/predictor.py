@@ -32,7 +32,7 @@ class Predictor:
     wrapper: Any = None
 
     @classmethod
-    def open(cls, path: str, place: PlaceOptions | None = None) -> "Predictor":
+    def open(cls, path: str, place: PlaceOptions | None = None) -> Predictor:
         place = place or PlaceOptions()
         placement = Placement(place.threads, place.device, place.scheduler)
         if is_libsvm_model(content := Path(path).read_bytes()):
@@ -44,7 +44,7 @@ class Predictor:
         return replace(opened, model=replace(opened.model, placement=placement))
 
     @classmethod
-    def _of(cls, record: document.Learner, placement: Placement) -> "Predictor":
+    def _of(cls, record: document.Learner, placement: Placement) -> Predictor:
         if isinstance(record, WrapperRecord):
             from widemargin.files.models import learner_of
 

@@ -31,7 +31,7 @@ def aligned(rows: Sequence[Sequence[object]], numbers: bool = False) -> list[str
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pad = str.rjust if numbers else str.ljust
     return [
-        "  ".join([first.ljust(widths[0]), *map(pad, rest, widths[1:])]).rstrip()
+        "  ".join([first.ljust(widths[0]), *map(pad, rest, widths[1:], strict=True)]).rstrip()
         for first, *rest in cells
     ]
 

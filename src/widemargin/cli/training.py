@@ -66,7 +66,7 @@ def cv(
     _print(examples, summary, columns, None, {}, json)
 
 
-def _read(data: str, target: str | None, learning: LearnOptions, how: ReadOptions) -> "Examples":
+def _read(data: str, target: str | None, learning: LearnOptions, how: ReadOptions) -> Examples:
     from widemargin.cli.examples import read_examples
     from widemargin.cli.inputs import left_out_notes
 
@@ -79,7 +79,7 @@ def _read(data: str, target: str | None, learning: LearnOptions, how: ReadOption
     return examples
 
 
-def _learner(examples: "Examples", folds: int, learning: LearnOptions, place: PlaceOptions) -> Any:
+def _learner(examples: Examples, folds: int, learning: LearnOptions, place: PlaceOptions) -> Any:
     from widemargin.auto.estimators import AutoOneClass, AutoSVC, AutoSVR
 
     kinds: Any = {"classification": AutoSVC, "regression": AutoSVR, "novelty": AutoOneClass}
@@ -117,7 +117,7 @@ def _gamma(learning: LearnOptions) -> float | str | None:
 
 
 def _print(
-    examples: "Examples",
+    examples: Examples,
     summary: Any,
     columns: Any,
     model: Any,

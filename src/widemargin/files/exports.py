@@ -85,7 +85,7 @@ class _Way:
     """The place in the input of each of the model's columns. Marks for blanks come last."""
 
     @classmethod
-    def of(cls, preparation: Preparation) -> "_Way | None":
+    def of(cls, preparation: Preparation) -> _Way | None:
         encoding = preparation.encoding
         if isinstance(encoding, SparseScaling):
             if not len(places := encoding.numbers):

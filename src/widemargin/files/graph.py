@@ -15,35 +15,35 @@ LARGEST = 2_000_000_000  # bytes: a protocol buffer holds under 2 GiB
 class Tensor:
     """A value in the graph, with NumPy's spelling for arithmetic."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
 
-    def then(self, operator: str, *operands: Any, **attributes: Any) -> "Tensor":
+    def then(self, operator: str, *operands: Any, **attributes: Any) -> Tensor:
         return self.graph.node(operator, self, *operands, **attributes)
 
-    def __add__(self, other: Any) -> "Tensor":
+    def __add__(self, other: Any) -> Tensor:
         return self.then("Add", other)
 
-    def __sub__(self, other: Any) -> "Tensor":
+    def __sub__(self, other: Any) -> Tensor:
         return self.then("Sub", other)
 
-    def __mul__(self, other: Any) -> "Tensor":
+    def __mul__(self, other: Any) -> Tensor:
         return self.then("Mul", other)
 
-    def __truediv__(self, other: Any) -> "Tensor":
+    def __truediv__(self, other: Any) -> Tensor:
         return self.then("Div", other)
 
-    def __matmul__(self, other: Any) -> "Tensor":
+    def __matmul__(self, other: Any) -> Tensor:
         return self.then("MatMul", other)
 
-    def take(self, indices: Any, axis: int = 1) -> "Tensor":
+    def take(self, indices: Any, axis: int = 1) -> Tensor:
         return self.then("Gather", indices, axis=axis)
 
-    def sum(self, axis: int = 1) -> "Tensor":
+    def sum(self, axis: int = 1) -> Tensor:
         """Add up along an axis, and keep it with a length of 1."""
         return self.then("ReduceSum", [axis])
 
-    def cast(self, dtype: Any) -> "Tensor":
+    def cast(self, dtype: Any) -> Tensor:
         return self.then("Cast", to=self.graph.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 

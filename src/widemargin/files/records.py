@@ -25,7 +25,7 @@ class Labels(Record):
     values: list[Scalar]
 
     @classmethod
-    def of(cls, labels: Array) -> "Labels":
+    def of(cls, labels: Array) -> Labels:
         plain = labels.astype(str) if labels.dtype.kind == "M" else labels
         values = [item.item() if isinstance(item, np.generic) else item for item in plain.tolist()]
         if not all(isinstance(value, Scalar) for value in values):
@@ -83,7 +83,7 @@ class ModelRecord(Record, kw_only=True):
     density_marks: Annotated[list[float], Meta(min_length=10, max_length=10)] | None = None
 
     @classmethod
-    def of(cls, model: Model) -> "ModelRecord":
+    def of(cls, model: Model) -> ModelRecord:
         precomputed = isinstance(model.kernel, Precomputed)
         if not (precomputed or is_built_in(model.kernel)):
             raise ValueError(

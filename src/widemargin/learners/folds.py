@@ -61,7 +61,7 @@ def most_folds(data: Fold, classes: bool) -> int:
     rows = np.flatnonzero(_weighed(data))
     most = len(rows) // 2  # R² needs two rows.
     if data.y is not None and _stratifies(data, classes):
-        most = np.unique(data.y[rows], return_counts=True)[1].max()
+        most = int(np.unique_counts(data.y[rows]).counts.max())
     if data.groups is not None:
         most = min(most, len(np.unique(data.groups[rows])))
     return max(2, int(most))

@@ -50,7 +50,7 @@ class Header:
             numbers = np.array([convert(word) for word in words], np.int32 if whole else float)
             if len(numbers) == count and np.isfinite(numbers).all():
                 return numbers.astype(np.int64) if whole else numbers
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         what = f"{count} {'whole' if whole else 'finite'} number{'s' * (count != 1)}"
         raise self.fault(key, f"{key} must be {what}")

@@ -184,7 +184,7 @@ def _whole_labels(classes: Array) -> Array:
         distinct = len(np.unique(numbers)) == len(numbers)
         if distinct and classes.dtype.kind not in "mM" and is_class_label(numbers).all():
             return numbers.astype(int)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"LIBSVM's format holds only classes that are distinct 32-bit integers, not "

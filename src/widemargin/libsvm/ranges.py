@@ -28,7 +28,7 @@ class Ranges:
     """The limits for the labels, and their lowest and highest value."""
 
     @classmethod
-    def measured(cls, rows: Data, limits: Span) -> "Ranges":
+    def measured(cls, rows: Data, limits: Span) -> Ranges:
         """Take the range of each feature that varies, counting an absent value as 0."""
         indices = used_indices(rows)
         columns = compacted(rows, indices).tocsc()
@@ -84,7 +84,11 @@ def write_ranges(ranges: Ranges) -> bytes:
         return " ".join(f"{number:.17g}" for number in numbers)
 
     lines = [] if ranges.labels is None else ["y", *(line(*span) for span in ranges.labels)]
-    lines += ["x", line(*ranges.limits), *map(line, ranges.indices, ranges.lows, ranges.highs)]
+    lines += [
+        "x",
+        line(*ranges.limits),
+        *map(line, ranges.indices, ranges.lows, ranges.highs, strict=True),
+    ]
     return "\n".join([*lines, ""]).encode()
 
 

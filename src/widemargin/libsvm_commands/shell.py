@@ -27,7 +27,7 @@ class Arguments:
     files: list[str]
 
     @classmethod
-    def parse(cls, words: Sequence[str], arities: Mapping[str, int], files: int) -> "Arguments":
+    def parse(cls, words: Sequence[str], arities: Mapping[str, int], files: int) -> Arguments:
         """`arities` says how many values each flag takes, and `files` how many must follow."""
         flags, rest = [], list(words)
         while rest and rest[0].startswith("-"):

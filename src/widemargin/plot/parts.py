@@ -18,7 +18,7 @@ class Parts:
     steps: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, model: Any, steps: tuple[Any, ...] = ()) -> "Parts":
+    def of(cls, model: Any, steps: tuple[Any, ...] = ()) -> Parts:
         if hasattr(model, "best_estimator_"):
             return cls.of(model.best_estimator_, steps)
         if hasattr(model, "steps"):

@@ -29,7 +29,7 @@ class Axis:
     """The column's dtype, if it holds dates. Their places are matplotlib's count of days."""
 
     @classmethod
-    def of(cls, table: Table, column: int) -> "Axis":
+    def of(cls, table: Table, column: int) -> Axis:
         values, levels = table.column(column), None
         if is_number(values):
             places = values.to_numpy(float, na_value=np.nan)
@@ -46,7 +46,7 @@ class Axis:
         return cls(column, table.name(column), places, levels, calendar)
 
     @classmethod
-    def blank(cls, count: int) -> "Axis":
+    def blank(cls, count: int) -> Axis:
         return cls(None, "", _jitter(count, -1), pd.Index([""]))
 
     @property

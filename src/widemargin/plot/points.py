@@ -27,7 +27,7 @@ class Target:
     classes: Any = None
 
     @classmethod
-    def of(cls, y: Any, count: int, classes: Any = None, quantity: bool | None = None) -> "Target":
+    def of(cls, y: Any, count: int, classes: Any = None, quantity: bool | None = None) -> Target:
         """Read `y`. The `classes` of a model come first, so that each keeps its colour."""
         known = pd.Index([] if classes is None else classes, dtype=object)
         if y is None:  # Every row is of one more class.

@@ -14,7 +14,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -28,8 +28,6 @@ from widemargin.runtime.linking import WORD, Typed, attempt, call_python, rerais
 from widemargin.runtime.structs import Struct
 from widemargin.runtime.system import exchange, increase, publish, read, relax
 from widemargin.runtime.threads import Team
-
-Held = TypeVar("Held")
 
 _WORTH_SHARING = 3e5  # about 8 µs
 _WORTH_WAKING = 2e6
@@ -88,7 +86,7 @@ class Crew:
                 _shelves[kind].append((sizes, held))
         del self.board  # It refers to this crew.
 
-    def borrow(self, kind: Hashable, build: Callable[..., Held], *sizes: int) -> Held:
+    def borrow[Held](self, kind: Hashable, build: Callable[..., Held], *sizes: int) -> Held:
         """Give `build(*sizes)`, or an earlier one that is no smaller: fresh pages are slow."""
         try:
             has, held = _shelves[kind].pop()

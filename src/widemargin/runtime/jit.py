@@ -12,15 +12,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from widemargin.runtime.compiler import Cache, Compiler
 from widemargin.runtime.linking import Subroutine
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code allocates nothing and never sees a NaN that matters, so it needs no reference
 # counts and its maxima can vectorise. Sums keep their order: "reassoc" is not among the flags.
@@ -53,34 +51,34 @@ def _cached(function: Any, suffix: str, **options: Any) -> Any:
     return dispatcher
 
 
-def compiled(function: Function, fastmath: set[str] = _FAST) -> Function:
+def compiled[F: Callable](function: F, fastmath: set[str] = _FAST) -> F:
     """Compile a function that Python calls. It runs without the GIL."""
-    return cast(Function, _cached(function, "", fastmath=fastmath))
+    return cast(F, _cached(function, "", fastmath=fastmath))
 
 
-def compiled_sums(function: Function) -> Function:
+def compiled_sums[F: Callable](function: F) -> F:
     """Compile a function whose sums may be reordered, and which may meet NaN and infinity."""
     return compiled(function, {"contract", "reassoc", "nsz"})
 
 
-def subroutine(function: Function, fastmath: set[str] = _FAST) -> Function:
+def subroutine[F: Callable](function: F, fastmath: set[str] = _FAST) -> F:
     """Compile a function that compiled code calls. It must annotate what it returns."""
 
     def build(signature: Any) -> Any:
         suffix = f"_{zlib.crc32(str(signature).encode()):x}"
         return _cached(function, suffix, fastmath=fastmath, no_cpython_wrapper=True)
 
-    return cast(Function, Subroutine(function, build))
+    return cast(F, Subroutine(function, build))
 
 
-def subroutine_of_sums(function: Function) -> Function:
+def subroutine_of_sums[F: Callable](function: F) -> F:
     """Compile a subroutine of finite numbers whose sums may be reordered."""
     return subroutine(function, _FAST | {"reassoc"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[F: Callable](function: F) -> F:
     """Compile a small function into each of its callers."""
-    return cast(Function, numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -10,13 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 100_000  # nanoseconds
 
@@ -81,7 +78,9 @@ class Team:
             _pool.grow(self.size)
         _pool.jobs.put(job)
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """Apply `function` to the items side by side, starting them in order."""
         if len(items) < 2 or not (helpers := self.reserve(len(items) - 1)):
             return [function(item) for item in items]

@@ -62,7 +62,7 @@ class _Path:
         self.basis = np.vstack([np.multiply(data.T, signs, order="C", dtype=float), *constraints])
         self.sums = self.basis[self.width :] @ problem.start
         self.alpha, self.room = problem.upper / 2, problem.upper / 2
-        self.low, self.high = np.ones((2, len(signs))) * max(abs(problem.linear).max(), 1e-3)
+        self.low, self.high = np.full((2, len(signs)), abs(problem.linear).max(initial=1e-3))
         self.dual = np.zeros(
             len(self.basis)
         )  # the weight vector, then the constraints' multipliers

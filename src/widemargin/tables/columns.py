@@ -241,7 +241,7 @@ class Typist:
             if numbers := _JSON.decode("[" + piece.replace("\0", ",") + "]"):
                 return np.fromiter(numbers, np.float64, len(numbers))
         words = piece.split("\0")
-        return np.array(list(map(self._nans.get, words, words)), np.float64)
+        return np.array(list(map(self._nans.get, words, words, strict=True)), np.float64)
 
     def _number(self, word: str, mark: str) -> float:
         value = cell.number(word, mark)

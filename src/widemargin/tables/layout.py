@@ -74,7 +74,7 @@ def choose_layout(
     return Layout(fields, len(fields), line, units[0] if first and len(units) == 1 else None)
 
 
-def _past_details(rows: Sequence[Row], columns: "_Columns") -> Sequence[Row]:
+def _past_details(rows: Sequence[Row], columns: _Columns) -> Sequence[Row]:
     """Skip export details such as "Rows, 344", which would pass for data, down to a header."""
     for at, (line, fields) in enumerate(rows[:20]):
         if all(fields) and columns.are_measured_in(fields):
@@ -92,7 +92,7 @@ def _named(rows: Sequence[Row], expected: Collection[str]) -> Row | None:
     return rows[0] if len(expected) > 1 and set(expected) <= set(rows[0][1]) else None
 
 
-def _fullest(above: Sequence[Row], columns: "_Columns") -> Row | None:
+def _fullest(above: Sequence[Row], columns: _Columns) -> Row | None:
     """Tell the header from the titles, group names and units around it: it has the most names."""
     width = columns.width
 
