@@ -29,6 +29,7 @@ Formulation = Literal["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"]
 CLASSIFIERS = ("c_svc", "nu_svc")
 
 _CHUNK = 2**20  # numbers, of input or of output, in the rows predicted at a time
+LARGEST_TERM = 1e300  # of an output, which leaves room for sums and differences
 _WORTH_SCREENING = 1e6  # multiply-adds
 _DOUBT = 32  # A float32 value within this many typical errors of zero is recomputed.
 
@@ -63,6 +64,8 @@ class Model:
     first_index: int | None = None
     """The index that column 0 has in a data file. A model file does not say how many columns there
     are, so such a model also takes wider rows, and narrower ones if they are sparse."""
+    first_index_given: bool = False
+    """Whether the user stated it. A file without index 0 may still count from 0."""
     laplace_scale: float | None = None
     """The spread of a regression's errors."""
     density_marks: Array | None = None
@@ -265,6 +268,29 @@ class Model:
 
     def _coupled(self, outputs: Array) -> Array:
         return couple(self.pair_probabilities(outputs), len(self.counts))
+
+
+def require_no_overflow(model: Model) -> None:
+    """Refuse a model whose outputs could overflow on rows no longer than its own vectors."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        largest_value = 1.0
+        if len(model.support) and not isinstance(model.kernel, Precomputed):
+            length = np.sqrt(_squared_norms(model.vectors).max())
+            ends = np.array([[length], [-length]])  # Every kernel is at its largest on these.
+            largest_value = abs(model.kernel(ends, ends)).max(initial=1)
+        if not np.isfinite(largest_value):
+            raise ValueError("the support vectors are so large that the kernel overflows")
+        if not sum(abs(line).sum() for line in model.coefficients) * largest_value <= LARGEST_TERM:
+            raise ValueError("the model's coefficients are so large that its outputs overflow")
+    if not (abs(model.intercepts) <= LARGEST_TERM).all():
+        raise ValueError("the model's intercepts are so large that its outputs overflow")
+
+
+def _squared_norms(rows: Data) -> Array:
+    if not is_sparse(rows):
+        return np.einsum("ij,ij->i", rows, rows, dtype=float)
+    squares = np.square(rows.data, dtype=float)
+    return sp.csr_array((squares, rows.indices, rows.indptr), rows.shape).sum(axis=1)
 
 
 def reordered_pairs(order: Array) -> tuple[Array, Array]:

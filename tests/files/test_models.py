@@ -1,5 +1,6 @@
 import json
 import pickle
+import tracemalloc
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from sklearn.linear_model import LogisticRegression
 
 import widemargin as wm
 from widemargin.auto.estimators import AutoOneClass
+from widemargin.files.models import estimator_of
 from widemargin.kernels import RBF, Linear
+from widemargin.model import Model
 
 RELEASED = Path(__file__).parent / "version-1"
 CODES = np.arange(24) % 3
@@ -197,3 +200,96 @@ def test_a_wrapper_of_regressors_loads(wrapper, tmp_path):
     wm.save(fitted, tmp_path / "model.json")
     loaded = wm.load(tmp_path / "model.json")
     assert_allclose(loaded.decision_function(ROWS), fitted.decision_function(ROWS))
+
+
+@pytest.mark.parametrize("kind", ["svc", "svc-sparse", "svr", "one-vs-one", "auto-svc-sparse"])
+@pytest.mark.parametrize("block", [1, 2, 7, 100])
+def test_blocks_may_end_anywhere(kind, block, tmp_path, monkeypatch):
+    wm.save(wm.load(RELEASED / f"{kind}.json"), tmp_path / "whole.json")
+    document = json.loads(whole := (tmp_path / "whole.json").read_bytes())
+    (tmp_path / "m.json").write_text(json.dumps(document, indent=1, sort_keys=True))
+    monkeypatch.setattr("widemargin.files.numbers._BLOCK", block)
+    wm.save(wm.load(tmp_path / "m.json"), tmp_path / "m.json")
+    assert (tmp_path / "m.json").read_bytes() == whole
+
+
+def test_a_file_cut_anywhere_is_refused(tmp_path):
+    whole = (RELEASED / "svr.json").read_bytes().strip()
+    for end in range(0, len(whole), 3):
+        (tmp_path / "m.json").write_bytes(whole[:end])
+        with pytest.raises(ValueError, match="damaged"):
+            wm.load(tmp_path / "m.json")
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_saving_and_loading_add_at_most_four_times_the_vectors(layout, dtype, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(2000, 150)).astype(dtype)
+    parts = np.arange(2000), np.ones((1, 2000)), np.zeros(1), np.array([2000])
+    model = estimator_of(Model("epsilon_svr", RBF(1.0), 150, layout(rows), *parts))
+    _, saving = peak_memory(lambda: wm.save(model, tmp_path / "m"))
+    loaded, loading = peak_memory(lambda: wm.load(tmp_path / "m"))
+    size = rows.nbytes + (4 * rows.size if layout is sp.csr_array else 0)
+    assert max(saving, loading) < 4 * size
+    assert_array_equal(sp.csr_array(loaded.support_vectors_).toarray(), rows, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value", "message"),
+    [
+        ("svc", ("coefficients", 0, 0), 1e308, "coefficients"),
+        ("svc", ("intercepts", 0), -1e308, "intercepts"),
+        ("svc", ("vectors", "rows", 0, 0), 1e308, "vectors"),
+        ("svr", ("vectors", "rows", 0, 0), -1e39, "beyond float32"),
+        ("svc-sparse", ("vectors", "values", 0), 1e200, "vectors"),
+        ("svc-precomputed", ("coefficients", 0, 0), 1e308, "coefficients"),
+        ("nu-svc", ("vectors", "rows", 0, 0), 1e60, "kernel overflows"),
+        ("nu-svr", ("vectors", "rows", 0, 0), 1e152, "outputs overflow"),
+    ],
+)
+def test_refuses_numbers_that_would_overflow(kind, place, value, message, tmp_path):
+    document = json.loads((RELEASED / f"{kind}.json").read_bytes())
+    node = document["learner"]["model"]
+    for key in place[:-1]:
+        node = node[key]
+    node[place[-1]] = value
+    (tmp_path / "m.json").write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=rf"m\.json is damaged.*{message}"):
+        wm.load(tmp_path / "m.json")
+
+
+class Contrary(wm.SVC):
+    def predict(self, X):
+        return 2 - super().predict(X)
+
+
+class Strict(wm.SVC):
+    def __init__(self, strictness=10.0):
+        super().__init__(C=strictness)
+        self.strictness = strictness
+
+
+@pytest.mark.parametrize("format", ["json", "libsvm"])
+@pytest.mark.parametrize(
+    "learner",
+    [Contrary(), wm.Tuned(Contrary(), {"C": [1]}), wm.AutoSVC(machine=Contrary(), budget=1)],
+    ids=["alone", "tuned", "auto"],
+)
+def test_refuses_a_subclass_that_would_come_back_changed(learner, format, tmp_path):
+    learner.fit(ROWS, CODES)
+    with pytest.raises(TypeError, match="plain SVC, without its own predict"):
+        wm.save(learner, tmp_path / "m", format)
+
+
+def test_saves_a_subclass_that_only_sets_arguments(tmp_path):
+    wm.save(model := Strict().fit(ROWS, CODES), tmp_path / "m.json")
+    again = clone(wm.load(tmp_path / "m.json")).fit(ROWS, CODES)
+    assert_array_equal(again.decision_function(ROWS), model.decision_function(ROWS))

@@ -12,7 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
-from widemargin.kernels import is_built_in
+from widemargin.kernels import Precomputed, is_built_in
+from widemargin.model import Model
 
 _LAYOUT: Any = {"accept_sparse": "csr", "dtype": (np.float64, np.float32), "order": "C"}
 
@@ -38,6 +39,7 @@ def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
         X = validate_data(estimator, X, reset=reset, ensure_all_finite=custom, **_LAYOUT)
     else:  # LIBSVM's files do not say how wide the rows were, so the model judges that.
         X = check_array(X, ensure_all_finite=False, **_LAYOUT)
+        _require_known_columns(estimator.model_, X.shape[1])
     return canonical(X) if is_sparse(X) else X
 
 
@@ -73,6 +75,18 @@ def checked_targets(estimator: Any, y: Any, count: int, labels: bool) -> Array:
     if len(y) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
     return y if labels else y.astype(float)
+
+
+def _require_known_columns(model: Model, width: int) -> None:
+    """Refuse rows that have room for a LIBSVM model's indices whether they count from 0 or 1."""
+    assumed = model.first_index and not model.first_index_given
+    by_index = len(model.support) and not isinstance(model.kernel, Precomputed)
+    if assumed and by_index and width > model.n_features:
+        raise ValueError(
+            f"X has {width} features and the LIBSVM model uses indices 1 to {model.n_features}, so "
+            "column 0 of X could be index 0 or index 1. Use load(path, first_index=0) if the "
+            "training file counted from 0, as dump_svmlight_file does, or else first_index=1."
+        )
 
 
 def _is_plain_target(y: Any, labels: bool) -> bool:

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Literal
+from io import BufferedReader, BytesIO, TextIOWrapper
+from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 
 from widemargin.auto.columns import Column
 from widemargin.auto.summary import Summary
-from widemargin.files.records import Count, Labels, ModelRecord, Record, Scalar
+from widemargin.files.numbers import Count, extract_arrays, write_json
+from widemargin.files.records import Labels, ModelRecord, Record, Scalar
 
 VERSION = 1
 
@@ -75,22 +77,29 @@ class _Document(_Header, forbid_unknown_fields=True):
     learner: Learner
 
 
-def encode(learner: Learner) -> bytes:
-    return msgspec.json.encode(_Document("widemargin", VERSION, learner)) + b"\n"
+def write(learner: Learner, stream: BinaryIO) -> None:
+    write_json(_Document("widemargin", VERSION, learner), stream)
+    stream.write(b"\n")
 
 
 def decode(content: bytes, name: str) -> Learner:
-    with blaming(name):
-        # Windows editors add a byte-order mark, and PowerShell's `>` writes UTF-16.
-        content = content.decode(json.detect_encoding(content)).encode()
-        version = msgspec.json.decode(content, type=_Header).version
+    return read(BufferedReader(BytesIO(content)), name)
+
+
+def read(stream: BufferedReader[Any], name: str) -> Learner:
+    """Read a whole stream, and close it. `name` is for messages."""
+    # Windows editors add a byte-order mark, and PowerShell's `>` writes UTF-16.
+    with blaming(name), TextIOWrapper(stream, json.detect_encoding(stream.peek(4))) as text:
+        outline, arrays = extract_arrays(text)
+        version = msgspec.json.decode(outline, type=_Header).version
     if version > VERSION:
         raise ValueError(
             f"{name} has format version {version}, from a newer widemargin. "
             f"This one reads versions up to {VERSION}, so upgrade it."
         )
     with blaming(name):
-        return msgspec.json.decode(content, type=_Document).learner
+        decoder = msgspec.json.Decoder(_Document, dec_hook=lambda _, key: arrays.get(key))
+        return decoder.decode(outline).learner
 
 
 @contextmanager

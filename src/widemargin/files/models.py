@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,7 +27,7 @@ from widemargin.files.records import Labels, ModelRecord, Scalar, require
 from widemargin.kernels import Kernel, Precomputed
 from widemargin.learners.tuned import Tuned
 from widemargin.learners.wrappers import OneVsOne, OneVsRest, Wrapper
-from widemargin.libsvm.models import KERNELS, is_libsvm_model, read_model
+from widemargin.libsvm.models import KERNELS, is_libsvm_model, read_model, with_first_index
 from widemargin.model import Model
 
 _ESTIMATORS = {kind.formulation: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
@@ -34,6 +35,7 @@ _AUTOS: dict[type, Any] = {
     machine: auto for auto in (AutoSVC, AutoSVR, AutoOneClass) for machine in auto.machines
 }
 _LOCAL = ("n_threads", "device", "scheduler")  # A file never says where to run.
+_BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|set_\w+_request")  # Any subclass is given these.
 
 
 def save(model: Any, path: str | os.PathLike[str], format: str = "json") -> None:
@@ -46,30 +48,38 @@ def save(model: Any, path: str | os.PathLike[str], format: str = "json") -> None
         raise ValueError(f"Unknown format {format!r}. The known ones are json, libsvm and onnx.")
     learner = _savable(model)
     if format == "json":
-        content = document.encode(record_of(learner))
+        record = record_of(learner)
         with replacing(path) as stream:
-            stream.write(content)
+            document.write(record, stream)
         return
     if isinstance(learner, Wrapper):
         raise ValueError(f"A {type(learner).__name__} is several machines. Save it as json.")
     auto = isinstance(learner, Auto)
     machine, preparation = (learner.machine_, learner.preparation_) if auto else (learner, None)
-    for notice in export(machine._current_model(), preparation, path, format):
+    for notice in export(_savable(machine)._current_model(), preparation, path, format):
         warnings.warn(notice, stacklevel=2)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a JSON or LIBSVM model file, and give the fitted estimator."""
-    content, name = Path(path).read_bytes(), os.fspath(path)
-    if is_libsvm_model(content):
-        model = read_model(content, name)
-        kernel = next(key for key, kind in KERNELS.items() if type(model.kernel) is kind)
-        return estimator_of(
-            model, kernel=kernel.replace("polynomial", "poly"), **vars(model.kernel)
-        )
-    record = document.decode(content, name)
-    with document.blaming(name):
-        return learner_of(record)
+def load(path: str | os.PathLike[str], *, first_index: int | None = None) -> Any:
+    """Read a JSON or LIBSVM model file, and give the fitted estimator.
+
+    For a LIBSVM model, `first_index` is the index that column 0 of `X` has in the training file:
+    0 or 1. It is needed only if the model lacks index 0 and `X` is wider than its largest index.
+    """
+    name = os.fspath(path)
+    with Path(path).open("rb") as stream:
+        if is_libsvm_model(stream.peek()):
+            learner = _libsvm_estimator(read_model(stream.read(), name))
+        else:
+            record = document.read(stream, name)
+            with document.blaming(name):
+                learner = learner_of(record)
+    if first_index is not None:
+        if not isinstance(learner, SupportVectorMachine) or learner.model_.first_index is None:
+            raise ValueError(f"{name} is not a LIBSVM model, so it takes no first_index.")
+        learner._adopt(with_first_index(learner.model_, first_index, name))
+        learner.n_features_in_ = learner.model_.n_features
+    return learner
 
 
 def record_of(learner: Any) -> Any:
@@ -127,10 +137,27 @@ def estimator_of(model: Model, **parameters: Any) -> Any:
     return estimator
 
 
+def _libsvm_estimator(model: Model) -> Any:
+    kernel = next(key for key, kind in KERNELS.items() if type(model.kernel) is kind)
+    return estimator_of(model, kernel=kernel.replace("polynomial", "poly"), **vars(model.kernel))
+
+
+def _library_class(learner: Any) -> Any:
+    """Give the class that a learner would be loaded as."""
+    return next(kind for kind in type(learner).__mro__ if kind.__module__.startswith("widemargin."))
+
+
 def _savable(learner: Any) -> Any:
     if not isinstance(learner, SupportVectorMachine | Auto | Wrapper | Tuned):
         raise TypeError(
             f"Cannot save a {type(learner).__name__}: it is not a widemargin model. Pickle it."
+        )
+    base = _library_class(learner)
+    added = (name for kind in {*type(learner).__mro__} - {*base.__mro__} for name in vars(kind))
+    if lost := sorted(name for name in added if not _BOOKKEEPING.fullmatch(name)):
+        raise TypeError(
+            f"Cannot save a {type(learner).__name__}: a model file holds no code, so it would come "
+            f"back as a plain {base.__name__}, without its own {', '.join(lost)}. Pickle it."
         )
     check_is_fitted(learner)
     return _savable(learner.best_estimator_) if isinstance(learner, Tuned) else learner
@@ -159,7 +186,8 @@ def _wrapper_of(record: WrapperRecord) -> Wrapper:
 
 
 def _parameters(learner: Any, *left_out: str) -> Parameters:
-    plain = {name: _plain(value) for name, value in learner.get_params(deep=False).items()}
+    names = _library_class(learner)._get_param_names()
+    plain = {name: _plain(getattr(learner, name, None)) for name in names}
     return {k: v for k, v in plain.items() if v is not None and k not in (*_LOCAL, *left_out)}
 
 

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from msgspec import Meta, Struct
 
 from widemargin.arrays import Array, Data, is_sparse
+from widemargin.files.numbers import Count
 from widemargin.kernels import Precomputed, is_built_in, parse
-from widemargin.model import CLASSIFIERS, Formulation, Model
+from widemargin.model import CLASSIFIERS, Formulation, Model, require_no_overflow
 
-Count = Annotated[int, Meta(ge=0, lt=2**31)]
 Scalar = bool | int | float | str
 Precision = Literal["float32", "float64"]
 
@@ -42,25 +42,24 @@ class Labels(Record):
 
 class DenseVectors(Record, tag="dense", tag_field="layout"):
     dtype: Precision
-    rows: list[list[float]]
+    rows: np.ndarray
 
     def matrix(self, count: int, width: int) -> Data:
-        widths = {len(row) for row in self.rows}
-        require(len(self.rows) == count and widths <= {width}, "its vectors have the wrong shape")
-        return np.array(self.rows, self.dtype).reshape(count, width)
+        require(_has_shape(self.rows, count, width), "its vectors have the wrong shape")
+        return _in_precision(self.rows, self.dtype).reshape(count, width)
 
 
 class SparseVectors(Record, tag="sparse", tag_field="layout"):
     dtype: Precision
-    starts: list[Count]
-    columns: list[Count]
-    values: list[float]
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
 
     def matrix(self, count: int, width: int) -> Data:
-        parts = np.array(self.values, self.dtype), self.columns, self.starts
+        parts = _in_precision(self.values, self.dtype), self.columns, self.starts
         matrix = sp.csr_matrix(parts, (count, width))
         matrix.check_format(full_check=True)
-        require(self.starts == sorted(self.starts), "its rows overlap")
+        require(bool((np.diff(self.starts) >= 0).all()), "its rows overlap")
         require(matrix.has_canonical_format, "its columns are out of order")
         return matrix
 
@@ -74,10 +73,11 @@ class ModelRecord(Record, kw_only=True):
     counts: list[Count]
     intercepts: list[float]
     sigmoids: list[tuple[float, float]] | None = None
-    support: list[Count]
-    coefficients: list[list[float]]
+    support: np.ndarray
+    coefficients: np.ndarray
     vectors: DenseVectors | SparseVectors | None = None
     first_index: Literal[0, 1] | None = None
+    first_index_given: bool = False
     listing: list[Count] | None = None
     laplace_scale: float | None = None
     density_marks: Annotated[list[float], Meta(min_length=10, max_length=10)] | None = None
@@ -90,6 +90,7 @@ class ModelRecord(Record, kw_only=True):
                 f"The kernel {model.kernel!r} has no description that a model file can hold. "
                 "Build it from those in widemargin.kernels, or pickle the model."
             )
+        require_no_overflow(model)  # It would be refused on loading.
         return cls(
             formulation=model.formulation,
             kernel=str(model.kernel),
@@ -99,10 +100,11 @@ class ModelRecord(Record, kw_only=True):
             counts=model.counts.tolist(),
             intercepts=model.intercepts.tolist(),
             sigmoids=_listed(model.sigmoids),
-            support=model.support.tolist(),
-            coefficients=model.coefficients.tolist(),
+            support=model.support,
+            coefficients=model.coefficients,
             vectors=None if precomputed else _vectors_record(model.vectors),
             first_index=cast(Any, model.first_index),
+            first_index_given=model.first_index_given,
             listing=_listed(model.listing),
             laplace_scale=model.laplace_scale and float(model.laplace_scale),
             density_marks=_listed(model.density_marks),
@@ -112,23 +114,26 @@ class ModelRecord(Record, kw_only=True):
         self._check()
         count = len(self.support)
         vectors = None if self.vectors is None else self.vectors.matrix(count, self.n_features)
-        return Model(
+        model = Model(
             formulation=self.formulation,
             kernel=Precomputed() if vectors is None else parse(self.kernel),
             n_features=self.n_features,
             vectors=np.empty((0, 0)) if vectors is None else vectors,
-            support=np.array(self.support, np.intp),
-            coefficients=np.array(self.coefficients).reshape(len(self.coefficients), count),
+            support=self.support.astype(np.intp),
+            coefficients=self.coefficients.reshape(len(self.coefficients), count),
             intercepts=np.array(self.intercepts),
             counts=np.array(self.counts),
             classes=None if self.classes is None else self.classes.array(),
             sigmoids=_array(self.sigmoids),
             break_ties=self.break_ties,
             first_index=self.first_index,
+            first_index_given=self.first_index_given,
             listing=_array(self.listing),
             laplace_scale=self.laplace_scale,
             density_marks=_array(self.density_marks),
         )
+        require_no_overflow(model)
+        return model
 
     def _check(self) -> None:
         """Compiled code trusts a model's shapes, so every one is checked here."""
@@ -139,14 +144,15 @@ class ModelRecord(Record, kw_only=True):
         require(len(self.counts) == groups, "its counts do not match its classes")
         require(sum(self.counts) == count, "its counts do not add up")
         require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
-        shape = [len(line) for line in self.coefficients]
-        require(shape == [count] * lines, "its coefficients have the wrong shape")
+        require(
+            _has_shape(self.coefficients, lines, count), "its coefficients have the wrong shape"
+        )
         if self.sigmoids is not None:
             require(classifies and len(self.sigmoids) == outputs, "its sigmoids do not suit it")
         precomputed = self.kernel == "precomputed"
         require((self.vectors is None) == precomputed, "its vectors do not suit its kernel")
         if precomputed:
-            require(max(self.support, default=0) < self.n_features, "its support is out of range")
+            require(self.support.max(initial=0) < self.n_features, "its support is out of range")
         if self.listing is not None:
             ordering = classifies and sorted(self.listing) == list(range(groups))
             require(ordering, "its listing is not an order of its classes")
@@ -155,6 +161,17 @@ class ModelRecord(Record, kw_only=True):
 def require(condition: bool, complaint: str) -> None:
     if not condition:
         raise ValueError(complaint)
+
+
+def _has_shape(table: Array, height: int, width: int) -> bool:
+    """A table of no rows does not show its width."""
+    return len(table) == height and table.size == height * width
+
+
+def _in_precision(numbers: Array, dtype: Precision) -> Array:
+    largest = max(numbers.max(initial=0), -numbers.min(initial=0))
+    require(largest <= np.finfo(dtype).max, f"its vectors hold {largest:g}, beyond {dtype}")
+    return numbers.astype(dtype, copy=False)
 
 
 def _listed(array: Array | None) -> Any:
@@ -167,10 +184,10 @@ def _array(items: list[Any] | None) -> Array | None:
 
 def _vectors_record(vectors: Data) -> DenseVectors | SparseVectors:
     if not is_sparse(vectors):
-        return DenseVectors(dtype=vectors.dtype.name, rows=vectors.tolist())
+        return DenseVectors(dtype=vectors.dtype.name, rows=vectors)
     return SparseVectors(
         dtype=vectors.dtype.name,
-        starts=vectors.indptr.tolist(),
-        columns=vectors.indices.tolist(),
-        values=vectors.data.tolist(),
+        starts=vectors.indptr,
+        columns=vectors.indices,
+        values=vectors.data,
     )

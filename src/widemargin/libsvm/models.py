@@ -8,12 +8,12 @@ from typing import Any, get_args
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Array, Data
+from widemargin.arrays import Array, Data, is_sparse
 from widemargin.kernels import RBF, Linear, Polynomial, Precomputed, Scaled, Sigmoid, gamma_of
-from widemargin.libsvm.data import LibsvmData, as_utf8, expanded, read_rows
+from widemargin.libsvm.data import LibsvmData, as_utf8, read_rows
 from widemargin.libsvm.header import KEYS, Header
 from widemargin.libsvm.printer import exact_lines
-from widemargin.model import CLASSIFIERS, Formulation, Model
+from widemargin.model import CLASSIFIERS, LARGEST_TERM, Formulation, Model, require_no_overflow
 
 KERNELS: dict[str, Any] = {
     "linear": Linear,
@@ -33,6 +33,7 @@ TIE_NOTICE = (
 )
 
 _MARKS = 10
+_INFINITIES: dict[str, Any] = {"nan": np.nan, "posinf": LARGEST_TERM, "neginf": -LARGEST_TERM}
 _DENSE_ENOUGH = 16  # entries for each stored value
 
 
@@ -91,6 +92,27 @@ def read_model(content: bytes, name: str) -> Model:
     return replace(model.reordered(order), listing=np.argsort(order))
 
 
+def with_first_index(model: Model, first: int, name: str) -> Model:
+    """Give a model from a LIBSVM file the index that its column 0 is known to have."""
+    if first not in (0, 1):
+        raise ValueError(f"first_index must be 0 or 1, not {first!r}.")
+    if isinstance(model.kernel, Precomputed):
+        raise ValueError(f"{name} has a precomputed kernel, which takes no first_index.")
+    if first and not model.first_index:
+        raise ValueError(f"{name} has index 0, so its first_index cannot be 1.")
+    vectors = model.vectors
+    if model.first_index and not first:
+        vectors = (
+            sp.hstack([sp.csr_array((vectors.shape[0], 1)), vectors], "csr")
+            if is_sparse(vectors)
+            else np.pad(vectors, ((0, 0), (1, 0)))
+        )
+    return replace(
+        model, vectors=vectors, n_features=vectors.shape[1],
+        first_index=int(first), first_index_given=True,
+    )  # fmt: skip
+
+
 def read_indexed_model(content: bytes, name: str) -> Model:
     """Read a model as the file has it: classes in its order, and sparse vectors by index."""
     stream = BytesIO(as_utf8(content).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
@@ -105,7 +127,7 @@ def read_indexed_model(content: bytes, name: str) -> Model:
         )
     pairs = groups * (groups - 1) // 2
     # LIBSVM writes "rho inf" for a one-class model with nu = 1.
-    rho = header.numbers("rho", pairs, lambda word: np.clip(float(word), -1e300, 1e300))
+    rho = header.numbers("rho", pairs, lambda word: np.nan_to_num(float(word), **_INFINITIES))
     parts = _formulation_parts(header, formulation, groups, total)
 
     body = stream.read()
@@ -120,10 +142,15 @@ def read_indexed_model(content: bytes, name: str) -> Model:
         vectors, support = np.empty((0, 0)), serial_numbers(table, 2**31 - 1) - 1
         width = int(support.max(initial=0)) + 1
     coefficients = table.labels.reshape(total, groups - 1).T.copy()
-    return Model(
+    model = Model(
         formulation, kernel, width, vectors, support, coefficients, 0 - rho,
         break_ties=False, first_index=int(precomputed), **parts,
     )  # fmt: skip
+    try:
+        require_no_overflow(model)
+    except ValueError as error:
+        raise ValueError(f"{name} is damaged: {error}.") from None
+    return model
 
 
 def serial_numbers(table: LibsvmData, largest: int) -> Array:
@@ -199,13 +226,15 @@ def _indexed_vectors(model: Model, indices: Array | None) -> Data:
         serials = model.support + 1 if indices is None else indices[model.support]
         return sp.csr_array(serials[:, None])
     rows = sp.coo_array(model.vectors)
-    if indices is not None:
-        return expanded(rows.tocsr(), indices)
     if not len(model.support):
         return rows.tocsr()
+    if indices is None:
+        columns, low, high = rows.col + first, first, model.n_features - 1 + first
+    else:
+        columns, low, high = indices[rows.col], int(indices.min()), int(indices.max())
     # A zero that is spelt out keeps the model's width, and a first index of 0, for `read_model`.
-    ends = [model.n_features - 1] if first else [0, model.n_features - 1]
+    ends = [high] if low else [0, high]
     zeros = np.zeros(len(ends), int)
-    places = np.append(rows.row, zeros), np.append(rows.col, ends) + first
-    shape = len(model.support), model.n_features + first
+    places = np.append(rows.row, zeros), np.append(columns, ends)
+    shape = len(model.support), high + 1
     return sp.csr_array((np.append(rows.data, zeros), places), shape)
