@@ -3,6 +3,8 @@
 That work is about a quarter of a first fit, and a third of the first fit in a later process.
 """
 
+import pickle
+import zlib
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -54,9 +56,44 @@ class Compiler(compiler.CompilerBase):
         return [pipeline]
 
 
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Damaged machine code would crash the process, so an entry has a checksum.
+
+    It also names what it was compiled for: after a failed write, or a race between processes, the
+    index can lead to the code of another signature.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((self._version, self._source_stamp, key, data))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # Unpickling damaged bytes can raise anything.
+            checksum, content = super().load(key)
+            if zlib.crc32(content) == checksum:
+                *origin, data = pickle.loads(content)
+                return data if origin == [self._version, self._source_stamp, key] else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
+
+
 class Cache(caching.FunctionCache):
+    """Only ever a saving: an entry that cannot be read or written costs a compile."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            self._save_overload(signature, result)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Loading needs Numba's runtime, but not all that it could compile, which takes 0.2 s."""
         rtsys.initialize(context)
-        with suppress(OSError):
-            return self._load_overload(signature, context)
+        return self._load_overload(signature, context)
