@@ -20,13 +20,26 @@ _WORTH_A_THREAD = 100_000  # nanoseconds
 
 def usable_cores() -> int:
     """Count the cores that this process may use. joblib gives a worker its share by variable."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    share = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(share))) if share.isdigit() else cores or 1
+    cores = _cpu_count(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        share = os.environ.get(name, "").partition(",")[0].strip()  # OpenMP allows a list.
+        if share.isdecimal():
+            cores = min(cores, int(share) or cores)
+    return cores
+
+
+@cache
+def _cpu_count(affinity: int) -> int:
+    """Follow a container's quota too. Reading it is slow, so only a new affinity does so again."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 class _Pool:
     def __init__(self) -> None:
+        self.blas_threads: dict[Any, int] = {}
+        """The user's setting of each BLAS library that we hold to one thread. A fork keeps both."""
         self.reset()
 
     def reset(self) -> None:
@@ -34,8 +47,6 @@ class _Pool:
         self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.lock = threading.Lock()
         self.size = 0
-        self.blas_users = 0
-        self.blas_limit: Any = None
 
     def grow(self, size: int) -> None:
         with self.lock:
@@ -54,15 +65,28 @@ if hasattr(os, "register_at_fork"):
 
 
 class Team:
-    """At most `size` threads at work on one fit or prediction, counting the caller's."""
+    """At most `size` threads at work on one fit or prediction, counting the caller's.
+
+    A team that is given no size has the usable cores, within threadpoolctl's limit at each use.
+    """
 
     def __init__(self, size: int | None = None) -> None:
-        self.size = size or usable_cores()
-        self.spare = np.array([self.size - 1])  # idle threads; compiled code watches this
+        self._most = self._size = size or usable_cores()
+        self._follows_limit = not size and self._most > 1
+        self.spare = np.array([self._size - 1])  # idle threads; compiled code watches this
         self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        if self._follows_limit and (size := _within_limit(self._most)) != self._size:
+            with self._lock:
+                self.spare[0] += size - self._size
+                self._size = size
+        return self._size
 
     def reserve(self, most: int) -> int:
         """Claim up to `most` idle threads, and count them."""
+        most = min(most, self.size - 1)
         with self._lock:
             count = max(min(most, self.spare.item()), 0)
             self.spare[0] -= count
@@ -74,8 +98,8 @@ class Team:
 
     def start(self, job: Callable[[], None]) -> None:
         """Start a job on a thread that has been reserved. Do not wait."""
-        if _pool.size < self.size:
-            _pool.grow(self.size)
+        if _pool.size < self._size:
+            _pool.grow(self._size)
         _pool.jobs.put(job)
 
     def map[Item, Result](
@@ -121,32 +145,45 @@ class Team:
 
     def split(self, count: int, cost: float, function: Callable[[int, int], None]) -> None:
         """Call `function(begin, end)` on spans of `range(count)`; an item takes about `cost` ns."""
-        parts = int(min(count * cost // _WORTH_A_THREAD, 1 + self.spare[0], count))
-        if parts < 2:
+        parts = int(min(count * cost // _WORTH_A_THREAD, count))
+        if parts < 2 or (parts := min(parts, self.size, 1 + self.spare.item())) < 2:
             function(0, count)
         else:
             self.map(lambda k: function(count * k // parts, count * (k + 1) // parts), range(parts))
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _within_limit(threads: int) -> int:
+    """Take no more threads than the user allows BLAS or OpenMP."""
+    libraries = _libraries().lib_controllers
+    with _pool.lock:
+        for library in libraries:
+            threads = min(
+                threads, _pool.blas_threads.get(library) or library.num_threads or threads
+            )
+    return threads
 
 
 @contextmanager
 def single_threaded_blas(needed: bool = True) -> Iterator[None]:
-    """Hold BLAS to one thread until the last concurrent user leaves."""
-    if not needed:
+    """Hold BLAS to one thread, unless another block already does.
+
+    The first block also lifts the limit, since threadpoolctl lets no other thread change it.
+    """
+    with _pool.lock:
+        if first := needed and not _pool.blas_threads:
+            blas = _libraries().select(user_api="blas")
+            _pool.blas_threads = {library: library.num_threads for library in blas.lib_controllers}
+    if not first:
         yield
         return
-    with _pool.lock:
-        if _pool.blas_users == 0:
-            _pool.blas_limit = _blas().limit(limits=1)
-        _pool.blas_users += 1
     try:
-        yield
+        with blas.limit(limits=1):
+            yield
     finally:
         with _pool.lock:
-            _pool.blas_users -= 1
-            if _pool.blas_users == 0:
-                _pool.blas_limit.restore_original_limits()
+            _pool.blas_threads = {}
