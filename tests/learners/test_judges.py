@@ -1,3 +1,6 @@
+import threading
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_moons
@@ -7,20 +10,30 @@ from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, Tuned, cross_validate
 from widemargin.learners.judges import _families
-from widemargin.runtime.scheduler import connect
+from widemargin.learners.trials import Ledger
+from widemargin.runtime import scheduler
 
 distributed = pytest.importorskip("distributed")
 X, y = make_moons(150, noise=0.3, random_state=0)
 
 
-@pytest.fixture(scope="module")
-def address():
+@contextmanager
+def local_cluster(workers):
     with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1",
+        n_workers=workers, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
     ) as cluster:  # fmt: skip
+        try:
+            yield cluster
+        finally:
+            for key in [key for key in scheduler._clients if key[1] == cluster.scheduler_address]:
+                scheduler._clients.pop(key).close()
+
+
+@pytest.fixture(scope="module")
+def address():
+    with local_cluster(2) as cluster:
         yield cluster.scheduler_address
-        connect(cluster.scheduler_address).close()
 
 
 @pytest.mark.parametrize(
@@ -58,3 +71,47 @@ def test_failures_come_back_and_a_worker_uses_no_cluster_itself(address):
 def test_learners_with_one_kernel_travel_together():
     learners = [SVC(C=C, gamma=gamma) for C in (1, 2) for gamma in (1, 2)]
     assert _families([*learners, LogisticRegression()]) == [[0, 2], [1, 3], [4]]
+
+
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_a_search_outlives_its_only_worker(adaptive, monkeypatch):
+    space, replaced = {"gamma": [0.1, 1, 10]}, threading.Event()
+    expected, record = Tuned(SVC(), space).fit(X, y), Ledger._record
+
+    def record_and_replace(*arguments):
+        record(*arguments)
+        if not replaced.is_set():
+            cluster.scale(0)
+            cluster.sync(cluster._correct_state)
+            replaced.set()
+            cluster.adapt(minimum=0, maximum=1, interval="50ms") if adaptive else cluster.scale(1)
+
+    monkeypatch.setattr(Ledger, "_record", record_and_replace)
+    sent, scatter = [], distributed.Client.scatter
+    monkeypatch.setattr(
+        distributed.Client, "scatter", lambda *a, **k: sent.append(1) or scatter(*a, **k)
+    )
+    with local_cluster(1) as cluster:
+        tuned = Tuned(SVC(), space, optimizer=OneByOne(), scheduler=cluster.scheduler_address)
+        tuned.fit(X, y)
+    assert [t.scores for t in tuned.trials_] == [t.scores for t in expected.trials_]
+    assert len(sent) > 1
+
+
+class OneByOne:
+    def minimize(self, f, dimensions, budget):
+        for point in (0.1, 0.5, 0.9):
+            f([point])
+
+
+def test_an_adaptive_cluster_is_asked_for_a_worker():
+    with local_cluster(0) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        tuned = Tuned(SVC(), {"C": [1, 10]}, scheduler=cluster.scheduler_address).fit(X, y)
+    assert tuned.best_score_ == Tuned(SVC(), {"C": [1, 10]}).fit(X, y).best_score_
+
+
+def test_a_cluster_that_gets_no_worker_is_an_error(monkeypatch):
+    monkeypatch.setattr(scheduler, "WORKER_PATIENCE", 0.2)
+    with local_cluster(0) as cluster, pytest.raises(ConnectionError, match="no workers"):
+        cross_validate(SVC(), X, y, scheduler=cluster.scheduler_address)

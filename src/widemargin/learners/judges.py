@@ -3,22 +3,25 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.pipeline import Pipeline
 
 from widemargin.learners.batch import Batch, Fold, Outcome, Task
 from widemargin.learners.metrics import Metric
 from widemargin.learners.pipelines import Transformed
 from widemargin.learners.traits import unfitted
-from widemargin.runtime.scheduler import connect
+from widemargin.runtime.scheduler import PATIENCE, connect
 from widemargin.watch import Watch
 
 _POLL = 0.1  # seconds between looks at the clock, while a cluster works
+_ATTEMPTS = 5  # in a row, in which no task is finished
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Exam:
     folds: list[Fold]
     metric: Metric
     keeps_predictions: bool
+    config: dict[str, Any] = field(default_factory=get_config)
+    """scikit-learn's settings, which other threads and workers do not inherit."""
 
 
 class LocalJudge:
@@ -55,7 +60,7 @@ class LocalJudge:
         folds = self.exam.folds
 
         def deliver(index: int, outcome: Outcome | Exception) -> None:
-            with self._lock:
+            with self._lock, config_context(**self.exam.config):
                 listen(self._verdict(*divmod(index, len(folds)), outcome))
 
         tasks = [Task(learner, fold) for learner in learners for fold in folds]
@@ -72,42 +77,77 @@ class LocalJudge:
         return Verdict(learner, fold, score, kept)
 
 
+@dataclass(frozen=True, eq=False)
+class _Share:
+    learners: dict[int, Any]
+    folds: list[int]
+
+
 class ClusterJudge:
-    """Sends the data once. After that only learners go out, and verdicts come back."""
+    """Sends the data once, or again if it is lost. Only learners go out, and verdicts come back."""
 
     def __init__(self, exam: Exam, address: str) -> None:
-        self._client, self._folds = connect(address), len(exam.folds)
-        self._exam = self._client.scatter(exam, broadcast=True, hash=False)
+        self._exam, self._address, self._client = exam, address, connect(address)
+        self._sent: Any = None
 
     def judge(self, learners: Sequence[Any], listen: Listener, watch: Watch) -> None:
-        families = _families(learners)
-        slots = sum(self._client.nthreads().values())
+        families, count = _families(learners), len(self._exam.folds)
+        slots = sum(self._client.nthreads().values()) or 1
         # A family's folds are parted only where a worker would otherwise stand idle.
-        shares = np.array_split(range(self._folds), min(-(-slots // len(families)), self._folds))
-        pending = {
-            self._client.submit(
-                _judge_share, self._exam, _Share({k: learners[k] for k in family}, folds.tolist()),
-                pure=False,
-            )
+        parts = np.array_split(range(count), min(-(-slots // len(families)), count))
+        shares = [
+            _Share({k: learners[k] for k in family}, folds.tolist())
             for family in families
-            for folds in shares
-        }  # fmt: skip
+            for folds in parts
+        ]
+        failures = 0
+        while (lost := self._attempt(shares, listen, watch)) and not watch.expired():
+            failures = failures + 1 if len(lost) == len(shares) else 0
+            if failures == _ATTEMPTS:
+                raise ConnectionError(
+                    f"The cluster lost a worker {_ATTEMPTS} times without finishing a task. "
+                    "The fits may need more memory than a worker has."
+                )
+            self.close()
+            shares, self._client = lost, connect(self._address)
+
+    def close(self) -> None:
+        if self._sent is not None:
+            self._sent.release()
+        self._sent = None
+
+    def _attempt(self, shares: list[_Share], listen: Listener, watch: Watch) -> list[_Share]:
+        """Pass on the verdicts of the shares, and give back those that were lost with a worker."""
+        from distributed import KilledWorker
+
+        client, losses = self._client, (CancelledError, KilledWorker, OSError)
+        try:
+            if self._sent is None:
+                self._sent = client.scatter(
+                    self._exam, broadcast=True, hash=False, timeout=PATIENCE
+                )
+            pending = {client.submit(_judge_share, self._sent, s, pure=False): s for s in shares}
+        except losses:
+            return shares
+        lost = []
         done: SimpleQueue[Any] = SimpleQueue()
         for future in pending:
             future.add_done_callback(done.put)
         try:
             while pending and not watch.expired():
                 try:
-                    pending.remove(future := done.get(timeout=_POLL))
+                    share = pending.pop(future := done.get(timeout=_POLL))
+                    verdicts = future.result()
                 except Empty:
                     continue
-                for verdict in future.result():
+                except losses:
+                    lost.append(share)
+                    continue
+                for verdict in verdicts:
                     listen(verdict)
         finally:
-            self._client.cancel(list(pending))
-
-    def close(self) -> None:
-        self._exam.release()
+            client.cancel(list(pending))
+        return lost
 
 
 @contextmanager
@@ -122,18 +162,13 @@ def judge_for(exam: Exam, scheduler: str | None) -> Iterator[LocalJudge | Cluste
         judge.close()
 
 
-@dataclass(frozen=True, eq=False)
-class _Share:
-    learners: dict[int, Any]
-    folds: list[int]
-
-
 def _judge_share(exam: Exam, share: _Share) -> list[Verdict]:
     """Run on a worker, in the one thread that it gives to a task."""
     verdicts: list[Verdict] = []
     part = replace(exam, folds=[exam.folds[k] for k in share.folds])
     learners = [_without_cluster(learner) for learner in share.learners.values()]
-    LocalJudge(part, threads=1).judge(learners, verdicts.append, Watch())
+    with config_context(**exam.config):
+        LocalJudge(part, threads=1).judge(learners, verdicts.append, Watch())
     names = list(share.learners)
     return [replace(v, learner=names[v.learner], fold=share.folds[v.fold]) for v in verdicts]
 

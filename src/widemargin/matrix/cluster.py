@@ -17,7 +17,7 @@ from widemargin.arrays import Array, Data, count_rows, take_rows
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.stored import add_rows
 from widemargin.runtime.jit import compiled
-from widemargin.runtime.scheduler import PATIENCE
+from widemargin.runtime.scheduler import PATIENCE, wait_for_a_worker
 from widemargin.runtime.simd import at, put
 from widemargin.runtime.threads import Team
 
@@ -114,7 +114,7 @@ class _Spread:
         with self._lock:
             if self.shares is not stale:  # Another thread has done it.
                 return
-            self.client.wait_for_workers(1, timeout=60)
+            wait_for_a_worker(self.client)
             count = count_rows(self.data)
             workers = list(self.client.scheduler_info(n_workers=-1)["workers"].items())[:count]
             shares = []

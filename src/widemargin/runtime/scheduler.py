@@ -6,7 +6,8 @@ from typing import Any
 
 from widemargin.extras import require
 
-PATIENCE = 5  # seconds
+PATIENCE = 5  # seconds for a scheduler to answer
+WORKER_PATIENCE = 60  # seconds for a worker to start
 
 _clients: dict[tuple[int, str], Any] = {}
 _lock = threading.Lock()
@@ -21,13 +22,24 @@ def connect(address: str) -> Any:
         try:
             if key not in _clients or _clients[key].status != "running":
                 _clients[key] = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
-            workers = _clients[key].nthreads()
+            client = _clients[key]
+            workers = client.nthreads()
         except (OSError, ValueError) as error:
             _clients.pop(key, None)
             raise ConnectionError(f"No Dask scheduler answers at {address}: {error}") from None
     if not workers:
-        try:
-            _clients[key].wait_for_workers(1, timeout=PATIENCE)
-        except TimeoutError:
-            raise ConnectionError(f"The Dask scheduler at {address} has no workers.") from None
-    return _clients[key]
+        wait_for_a_worker(client)
+    return client
+
+
+def wait_for_a_worker(client: Any) -> None:
+    """An adaptive cluster starts a worker only for a task that is waiting, so this submits one."""
+    address, request = client.scheduler.address, client.submit(int, pure=False)
+    try:
+        client.wait_for_workers(1, timeout=WORKER_PATIENCE)
+    except TimeoutError:
+        raise ConnectionError(
+            f"The Dask scheduler at {address} has had no workers for {WORKER_PATIENCE} seconds."
+        ) from None
+    finally:
+        request.release()
