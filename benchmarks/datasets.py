@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_files
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
-REGRESSION = {"abalone", "cadata", "cpusmall"}
+REGRESSION = {"abalone", "cadata", "cpusmall", "flights"}
 KEPT_SPARSE = {"reuters_moneyfx"}
 
 
@@ -23,11 +24,14 @@ class Split:
 
 
 def load(folder: Path, name: str) -> Split:
-    """Load `folder/NAME.train.xz`, or Fashion-MNIST as `fashion-ROWS` or `fashion-ROWS-parity`."""
+    """Load `folder/NAME.train.xz`, or the table `folder/NAME.csv` with its target last.
+
+    Fashion-MNIST is `fashion-ROWS`, or for odd against even labels `fashion-ROWS-parity`.
+    """
     if name.startswith("fashion-"):
         return _fashion_mnist(int(name.split("-")[1]), parity=name.endswith("-parity"))
     X, y, X_test, y_test = _read(folder, name)
-    if name not in KEPT_SPARSE:
+    if sp.issparse(X) and name not in KEPT_SPARSE:
         X, X_test = X.toarray(), X_test.toarray()
     if abs(X).max() > 1.5:
         low, span = X.min(axis=0), np.ptp(X, axis=0)
@@ -39,13 +43,18 @@ def load(folder: Path, name: str) -> Split:
 
 
 def _read(folder: Path, name: str) -> list:
+    for path in folder.glob(f"{name}.csv*"):
+        table = pd.read_csv(path, keep_default_na=False)
+        y = table.pop(table.columns[-1]).to_numpy(float if name in REGRESSION else str)
+        return _split(np.ascontiguousarray(pd.get_dummies(table), float), y)
     paths = [path for part in ("train", "test") if (path := folder / f"{name}.{part}.xz").exists()]
     if not paths:
         raise SystemExit(f"{folder} has no {name}.train.xz")
     parts = load_svmlight_files([lzma.open(path) for path in paths], zero_based=False)  # noqa: SIM115
-    if len(paths) == 2:
-        return parts
-    X, y = parts
+    return parts if len(paths) == 2 else _split(*parts)
+
+
+def _split(X, y) -> list:
     train, test = np.split(np.random.RandomState(0).permutation(len(y)), [4 * len(y) // 5])
     return [X[train], y[train], X[test], y[test]]
 
