@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -115,3 +116,14 @@ def test_a_cluster_that_gets_no_worker_is_an_error(monkeypatch):
     monkeypatch.setattr(scheduler, "WORKER_PATIENCE", 0.2)
     with local_cluster(0) as cluster, pytest.raises(ConnectionError, match="no workers"):
         cross_validate(SVC(), X, y, scheduler=cluster.scheduler_address)
+
+
+def test_workers_route_metadata_as_the_caller_does(address):
+    learner, weights = make_pipeline(StandardScaler(), SVC()), 1 + 9 * (X[:, 0] > 1)
+    with config_context(enable_metadata_routing=True):
+        learner[-1].set_fit_request(sample_weight="cost")
+        here, there = (
+            cross_validate(learner, X, y, params={"cost": weights}, scheduler=s).scores.tolist()
+            for s in (None, address)
+        )
+    assert there == here != cross_validate(learner, X, y).scores.tolist()

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from widemargin import (
@@ -36,7 +37,7 @@ FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
         (SVC(), {"C": [30, 0.1, 1], "gamma": [0.1, "scale", 10], "kernel": ["rbf", "sigmoid"]}),
         (KNeighborsClassifier(), {"n_neighbors": [1, 5, 40], "p": [1, 2]}),
         (make_pipeline(PCA(), SVC()), {"pca__n_components": [1, 2], "svc__C": [0.1, 10]}),
-        (make_pipeline(PCA(), SVC()), {"svc": [SVC(), LogisticRegression()], "svc__C": [0.1, 9]}),
+        (make_pipeline(PCA(), SVC()), {"svc": [SVC(), LinearSVC()], "svc__C": [0.1, 9]}),
     ],
 )
 def test_a_grid_scores_as_scikit_learns_does(learner, space):
@@ -124,7 +125,7 @@ def test_each_fold_is_transformed_once():
     assert sorted(sizes) == [50, 50, 50, 100, 100, 100, 150]
 
 
-@pytest.mark.parametrize("learner", [SVC(), LogisticRegression()], ids=repr)
+@pytest.mark.parametrize("learner", [SVC(), LinearSVC()], ids=repr)
 def test_a_time_limit_leaves_at_least_one_trial(learner):
     def slow(truth, found):
         time.sleep(0.005)
@@ -147,7 +148,7 @@ def interrupting(calls):
     return metric
 
 
-@pytest.mark.parametrize("learner", [SVC(), LogisticRegression()], ids=repr)
+@pytest.mark.parametrize("learner", [SVC(), LinearSVC()], ids=repr)
 def test_ctrl_c_keeps_the_best_so_far(learner):
     space = {"C": [1, 2, 3, 4, 5, 6, 7, 8]}
     with pytest.warns(UserWarning, match="interrupted"):
@@ -196,3 +197,8 @@ def test_mistakes_are_named(tuned, message):
 @pytest.mark.parametrize("learner", [SVC(tol=1e-9), SVR(tol=1e-9)], ids=repr)
 def test_the_estimator_contract(learner):
     check_estimator(Tuned(learner, {"C": [1, 2]}))
+
+
+def test_a_search_needs_no_standard_error(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert Tuned(SVC(), {"C": [1, 10]}).fit(X, y).score(X, y) > 0.8

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils import _safe_indexing
 
-from widemargin.arrays import Array
-from widemargin.learners.traits import fit_arguments, is_pairwise, unfitted
+from widemargin.arrays import Array, count_rows
+from widemargin.learners.routing import Metadata, fit_arguments, follows_requests
+from widemargin.learners.traits import is_pairwise, unfitted
 from widemargin.watch import Watch
 
 inside_batch = ContextVar("inside_batch", default=False)
@@ -26,6 +28,8 @@ class Fold:
     train: Array
     test: Array
     groups: Array | None = None
+    params: Metadata = field(default_factory=dict)
+    """Any other metadata, for scikit-learn's routing."""
 
     def rows(self, which: Array, pairwise: bool = False) -> Any:
         rows = _safe_indexing(self.X, which)
@@ -33,6 +37,21 @@ class Fold:
 
     def targets(self, which: Array) -> Array | None:
         return None if self.y is None else self.y[which]
+
+    def metadata(self, which: Array | None = None) -> Metadata:
+        """Give the weights, the groups and the rest, for some of the rows or all."""
+        named = {"sample_weight": self.weights, "groups": self.groups} | self.params
+        return {
+            name: _safe_indexing(value, which)
+            if which is not None and self._by_row(value)
+            else value
+            for name, value in named.items()
+            if value is not None
+        }
+
+    def _by_row(self, value: Any) -> bool:
+        listed = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return listed and count_rows(value) == count_rows(self.X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +104,26 @@ def shares_work(learner: Any) -> bool:
     return hasattr(learner, "fit_batch") and not is_pairwise(learner)
 
 
+def takes_only(learner: Any, fold: Fold, weights: Array | None) -> bool:
+    """Tell whether routing gives the learner these weights and nothing else, as a batch would."""
+    if not follows_requests(learner):
+        return True
+    try:
+        arguments = fit_arguments(learner, fold.metadata())
+    except UnsetMetadataPassedError:  # Its own fit reports this.
+        return False
+    return arguments.pop("sample_weight", None) is weights and not arguments
+
+
 def fit_all(batch: Batch) -> None:
     """Fit each class of learner through its `fit_batch`, or one by one if it has none."""
     learners = {id(task.learner): task.learner for task in batch.tasks}
     kinds = {key: type(one) if shares_work(one) else None for key, one in learners.items()}
     groups: dict[type | None, dict[int, Task]] = {}
     for index, task in enumerate(batch.tasks):
-        groups.setdefault(kinds[id(task.learner)], {})[index] = task
+        kind = kinds[id(task.learner)]
+        shared = kind and takes_only(task.learner, task.fold, task.fold.weights)
+        groups.setdefault(kind if shared else None, {})[index] = task
     for kind, tasks in groups.items():
         part = batch.part(tasks)
         if kind is None:
@@ -118,8 +150,7 @@ def _fit_each(batch: Batch) -> None:
 
 def _fit_one(learner: Any, fold: Fold) -> Outcome:
     pairwise, train = is_pairwise(learner), fold.train
-    weights, groups = (None if v is None else v[train] for v in (fold.weights, fold.groups))
-    arguments = fit_arguments(learner, weights, groups)
+    arguments = fit_arguments(learner, fold.metadata(train))
     learner.fit(fold.rows(train, pairwise), fold.targets(train), **arguments)
     test_rows = fold.rows(fold.test, pairwise) if len(fold.test) else None
     predictions = None if test_rows is None else learner.predict(test_rows)

@@ -17,12 +17,13 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, count_rows
 from widemargin.learners.batch import Fold
+from widemargin.learners.routing import follows_requests, requested
 from widemargin.training.examples import checked_weights
 
 Split = tuple[Array, Array]
 
 
-def whole(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Fold:
+def whole(X: Any, y: Any, sample_weight: Any, groups: Any = None, params: Any = None) -> Fold:
     """Give the fold that trains on every row."""
     if hasattr(X, "__array__") and not hasattr(X, "shape"):
         X = np.asarray(X)
@@ -31,7 +32,7 @@ def whole(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Fold:
     X, y, groups = indexable(X, y, None if groups is None else np.asarray(groups))
     count = count_rows(X)
     weights = None if sample_weight is None else checked_weights(sample_weight, count)
-    return Fold(X, y, weights, np.arange(count), np.arange(0), groups)
+    return Fold(X, y, weights, np.arange(count), np.arange(0), groups, params or {})
 
 
 def folds_of(data: Fold, cv: Any, classes: bool, random_state: Any) -> list[Fold]:
@@ -43,7 +44,10 @@ def folds_of(data: Fold, cv: Any, classes: bool, random_state: Any) -> list[Fold
     if isinstance(cv, Integral):
         splits = _dealt(data, int(cv), _stratifies(data, classes), random_state)
     else:
-        parts = check_cv(cv).split(data.X, data.y, data.groups)
+        if follows_requests(cv):
+            parts = cv.split(data.X, data.y, **requested(cv, "split", data.metadata()))
+        else:
+            parts = check_cv(cv).split(data.X, data.y, data.groups)
         splits = [(data.train[train], data.train[test]) for train, test in parts]
     weighed = _weighed(data)
     folds = [

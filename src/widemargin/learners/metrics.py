@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from widemargin.arrays import Array
 from widemargin.learners.batch import Fold, Outcome
+from widemargin.learners.routing import follows_requests, requested
 
 _DEFAULTS = {"classifier": "accuracy", "regressor": "r2"}
 
@@ -50,11 +51,17 @@ class Metric:
         return self.form != "predictions"
 
     def __call__(self, fold: Fold, outcome: Outcome) -> float:
-        test, extra = fold.test, {}
+        test, extra, routed = (
+            fold.test,
+            {},
+            self.form == "scorer" and follows_requests(self.function),
+        )
         if fold.weights is not None:
-            counted = self._counted(fold.weights[test])
+            counted = self._counted(fold.weights[test], routed)
             test, outcome = test[counted], _only(outcome, counted)
             extra = {"sample_weight": fold.weights[test]} if self.takes_weights else {}
+        if routed:
+            extra = requested(self.function, "score", fold.metadata(test))
         truth: Any = fold.targets(test)
         if self.asks_learner:
             learner = outcome.learner if self.form == "scorer" else _Answered(outcome)
@@ -64,9 +71,10 @@ class Metric:
             truth, predicted = truth.ravel(), predicted.ravel()
         return float(self.function(truth, predicted, **extra))
 
-    def _counted(self, weights: Array) -> Array:
+    def _counted(self, weights: Array, routed: bool) -> Array:
         """List the rows that have weight. Whole weights repeat them, if they cannot be passed."""
-        repeating = not self.takes_weights and (weights % 1 == 0).all() and weights.max() < 1000
+        passable = routed or self.takes_weights
+        repeating = not passable and (weights % 1 == 0).all() and weights.max() < 1000
         return np.arange(len(weights)).repeat((weights if repeating else weights > 0).astype(int))
 
 

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from widemargin.learners.batch import Batch, Fold, Outcome, Task, fit_all, shares_work
+from widemargin.learners.batch import Batch, Fold, Outcome, Task, fit_all, shares_work, takes_only
+from widemargin.learners.routing import follows_requests
 from widemargin.learners.traits import is_pairwise, unfitted
 
 _KEPT_BYTES = 2**28
@@ -29,7 +30,7 @@ class Transformed:
         ready: dict[int, Task] = {}
         groups: dict[tuple[Hashable, Fold], list[int]] = {}
         for index, task in enumerate(batch.tasks):
-            if (key := keys[id(task.learner)]) is None:
+            if (key := keys[id(task.learner)]) is None or not _parts_freely(task):
                 ready[index] = task
             else:
                 groups.setdefault((key, task.fold), []).append(index)
@@ -78,6 +79,14 @@ def _stacked(first: Any, second: Any) -> Any:
 
         return pd.concat([first, second])
     return [*first, *second] if isinstance(first, list) else np.concatenate([first, second])
+
+
+def _parts_freely(task: Task) -> bool:
+    """Tell whether routing leaves the transformers without metadata, as they are fitted here."""
+    pipeline, fold = task.learner, task.fold
+    return not follows_requests(pipeline) or (
+        takes_only(pipeline[:-1], fold, None) and takes_only(pipeline[-1], fold, fold.weights)
+    )
 
 
 def _key_of_transformers(learner: Any) -> Hashable:

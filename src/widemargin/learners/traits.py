@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import has_fit_parameter
 
 from widemargin.spaces import prefixed
 
@@ -40,17 +39,6 @@ def unfitted(learner: Any) -> Any:
     if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
         raise TypeError(f"A learner is an object with fit and predict methods, not {learner!r}.")
     return clone(learner, safe=False)
-
-
-def fit_arguments(learner: Any, weights: Any, groups: Any) -> dict[str, Any]:
-    """Give `fit` the weights, and the groups if it takes them. In a pipeline the last step does."""
-    if isinstance(learner, Pipeline):
-        name, last = learner.steps[-1]
-        return prefixed(name, fit_arguments(last, weights, groups))
-    arguments = {} if weights is None else {"sample_weight": weights}
-    if groups is not None and has_fit_parameter(learner, "groups"):
-        arguments["groups"] = groups
-    return arguments
 
 
 def default_space(learner: Any, X: Any, y: Any) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,14 +22,8 @@ from widemargin.learners.folds import folds_of, most_folds, weighed_rows, whole
 from widemargin.learners.judges import Exam, judge_for
 from widemargin.learners.metrics import Metric
 from widemargin.learners.pipelines import Variants
-from widemargin.learners.traits import (
-    default_space,
-    fit_arguments,
-    is_pairwise,
-    kind_of,
-    tags_of,
-    unfitted,
-)
+from widemargin.learners.routing import fit_arguments, require_routed, search_router
+from widemargin.learners.traits import default_space, is_pairwise, kind_of, tags_of, unfitted
 from widemargin.learners.trials import Ledger, Spent
 from widemargin.optimize.compass import Compass
 from widemargin.optimize.genetic import Genetic
@@ -62,6 +57,10 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     Fitting sets `best_params_`, `best_score_`, `best_estimator_`, `trials_` and `metric_`.
     """
 
+    # The search itself uses these, to make folds and to score them.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
+
     def __init__(
         self,
         estimator: Any = None,
@@ -94,14 +93,24 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         tags.target_tags = inner.target_tags
         return tags
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, and refit. Rows of one of the `groups` stay in one fold."""
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say where `fit` sends metadata, for scikit-learn's routing."""
+        return search_router(self, self._template(), self.cv, self.metric).add_self_request(self)
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Search, and refit. Rows of one of the `groups` stay in one fold.
+
+        With metadata routing, `params` go to the estimator, splitter or scorer that requests them.
+        """
+        require_routed(self, params)
         limit, template = self.time_limit, unfitted(self._template())
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise ValueError(f"time_limit must be a number of seconds above 0, not {limit!r}.")
         if y is None and tags_of(template).target_tags.required:
             raise ValueError("Tuned requires y to be passed, but the target y is None.")
-        data = whole(X, y, sample_weight, groups)
+        data = whole(X, y, sample_weight, groups, params)
         kind = kind_of(template, data.y)
         metric, classes, cv = Metric.of(self.metric, kind), kind == "classifier", self.cv
         if cv is None:
@@ -117,7 +126,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             failure = TypeError if isinstance(first, TypeError) else ValueError
             raise failure(f"All {count} candidates failed. The first error: {first}") from first
         learner = unfitted(build(best.params))
-        learner.fit(data.X, data.y, **fit_arguments(learner, data.weights, data.groups))
+        learner.fit(data.X, data.y, **fit_arguments(learner, data.metadata()))
         self.best_estimator_, self.best_params_, self.best_score_ = learner, best.params, best.score
         self.trials_, self.metric_, self._metric = ledger.trials, metric.name, metric
         return self
@@ -209,7 +218,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     def _search(self, optimizer: Any, ledger: Ledger, exam: Exam) -> None:
         nested, levels = inside_batch.get(), ledger.space.levels
-        verbose = not nested and sys.stderr.isatty() if self.verbose is None else self.verbose
+        terminal = sys.stderr is not None and sys.stderr.isatty()
+        verbose = terminal and not nested if self.verbose is None else self.verbose
         with ExitStack() as stack:
             losses = partial(ledger.losses, stack.enter_context(judge_for(exam, self.scheduler)))
             if verbose:

@@ -10,6 +10,7 @@ from widemargin.arrays import Array
 from widemargin.learners.folds import folds_of, whole
 from widemargin.learners.judges import Exam, Verdict, judge_for
 from widemargin.learners.metrics import Metric
+from widemargin.learners.routing import require_routed, search_router
 from widemargin.learners.traits import kind_of, unfitted
 from widemargin.watch import Watch
 
@@ -43,6 +44,7 @@ def cross_validate(
     metric: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    params: dict[str, Any] | None = None,
     random_state: Any = 0,
     scheduler: str | None = None,
 ) -> Validation:
@@ -51,9 +53,13 @@ def cross_validate(
     `cv` is a number of shuffled folds, stratified for a classifier, or a scikit-learn splitter.
     Rows of one of the `groups` stay in one fold. `metric` is a scorer or its name, or a function
     (y_true, y_predicted); the default is accuracy or R². Weights count in fits and in scores.
+    With metadata routing, `params` go to the learner, splitter or scorer that requests them.
     `scheduler` is the address of a Dask scheduler, whose workers then do the fits.
     """
-    learner, data = unfitted(learner), whole(X, y, sample_weight, groups)
+    params = dict(params or {})
+    sample_weight, groups = params.pop("sample_weight", sample_weight), params.pop("groups", groups)
+    learner, data = unfitted(learner), whole(X, y, sample_weight, groups, params)
+    require_routed(search_router("cross_validate", learner, cv, metric), params)
     kind = kind_of(learner, data.y)
     scoring = Metric.of(metric, kind)
     folds = folds_of(data, cv, kind == "classifier", random_state)

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags, _safe_indexing, column_or_1d
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arrays import Array
 from widemargin.learners.batch import Batch, Fold, Outcome, Task, fit_all
 from widemargin.learners.folds import whole
+from widemargin.learners.routing import follows_requests, require_routed, router
 from widemargin.learners.traits import default_space, is_pairwise, tags_of, unfitted
 from widemargin.multiclass import class_pairs, couple, tally
 from widemargin.spaces import prefixed
@@ -26,6 +28,10 @@ def _has_probabilities(wrapper: Any) -> bool:
 
 class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Each of `estimators_` learns the labels 0 and 1. Two classes need only one of them."""
+
+    # Only the learner's own requests bring metadata to `fit`.
+    __metadata_request__fit: ClassVar = {"sample_weight": False, "groups": False}
+    __metadata_request__score: ClassVar = {"sample_weight": True}
 
     classes_: Any
     estimators_: list[Any]
@@ -40,13 +46,22 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         tags.input_tags = tags_of(self.estimator).input_tags
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say where `fit` sends metadata, for scikit-learn's routing."""
+        return router(self, estimator=(self.estimator, "fit")).add_self_request(self)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Train every two-class learner. A class whose rows have no weight is left out.
 
         `groups` are for a learner that makes folds of its own, as `Tuned` does.
+        With metadata routing, the learner gets what it requests of these and of `params`.
         """
         learner, labels = unfitted(self.estimator), column_or_1d(y, warn=True)
-        data = whole(X, labels, sample_weight, groups)
+        weighted = {"sample_weight": sample_weight} if follows_requests(learner) else {}
+        require_routed(self, params | weighted)
+        data = whole(X, labels, sample_weight, groups, params)
         check_classification_targets(labels)
         weights = np.ones(len(labels)) if data.weights is None else data.weights
         examples = Examples.labelled(labels, weights)
