@@ -156,3 +156,13 @@ def test_a_pickled_model_predicts_identically():
     model = SVC(probability=True).fit(X, y)
     expected = model.predict_proba(X)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_takes_the_parameters_of_its_namesake(name):
+    X, y = blobs(8, [30, 30], 4)
+    theirs = getattr(sklearn.svm, name)().fit(X, y)
+    ours = getattr(widemargin, name)(**theirs.get_params()).fit(X, y)
+    assert np.isclose(ours.predict(X), theirs.predict(X), atol=0.01).mean() > 0.9
+    assert not hasattr(ours, "predict_proba")
+    assert ours.model_.sigmoids is None

@@ -16,7 +16,7 @@ from widemargin.training.examples import Examples
 
 
 def _has_probabilities(classifier: Any) -> bool:
-    if not classifier.probability:
+    if not classifier._probability():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 

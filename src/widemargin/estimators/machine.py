@@ -42,6 +42,7 @@ class SupportVectorMachine(BaseEstimator):
     formulation: ClassVar[Formulation]
     path_parameters: ClassVar = ("C", "nu", "epsilon")
     """Estimators that differ only in these have the same kernel, and are best fitted together."""
+    _auto_request_sample_weight = True  # With metadata routing, as `sklearn.svm` does.
 
     kernel: Any
     degree: int
@@ -116,9 +117,15 @@ class SupportVectorMachine(BaseEstimator):
         kernel = chosen_kernel(self.kernel, self.gamma, self.degree, self.coef0, data, weights)
         own = vars(self)
         settings = {name: own[name] for name in _SETTINGS if name in own}
-        if own.get("probability") or own["solver"] not in ("auto", "smo"):
+        settings["probability"] = self._probability()
+        if settings["probability"] or own["solver"] not in ("auto", "smo"):
             settings["seed"] = check_random_state(own["random_state"]).randint(2**31 - 1)
         return Recipe(self.formulation, kernel, **settings)
+
+    def _probability(self) -> Any:
+        """scikit-learn's default, which `get_params` hands on, is the word "deprecated"."""
+        given = vars(self).get("probability", False)
+        return False if isinstance(given, str) and given == "deprecated" else given
 
     def _placement(self) -> Placement:
         return Placement(self.n_threads, self.device, self.scheduler)
