@@ -16,14 +16,25 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_python_examples_run(page, tmp_path, monkeypatch):
+def runs():
+    """A page runs without its examples that need onnxruntime, and then again with them."""
+    for page in filter(examples, PAGES):
+        yield pytest.param(page, False, id=page.name)
+        if any("import onnxruntime" in code for code in examples(page)):
+            yield pytest.param(page, True, id=f"{page.name}-onnxruntime")
+
+
+@pytest.mark.parametrize(("page", "onnxruntime"), list(runs()))
+def test_the_python_examples_run(page, onnxruntime, tmp_path, monkeypatch):
+    if onnxruntime:
+        pytest.importorskip("onnxruntime")
     matplotlib.use("agg")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for number, code in enumerate(examples(page), 1):
-        exec(compile(code, f"{page.name}, example {number}", "exec"), names)
+        if onnxruntime or "import onnxruntime" not in code:
+            exec(compile(code, f"{page.name}, example {number}", "exec"), names)
     plt.close("all")
     assert len(names) > 2
 

@@ -9,7 +9,6 @@ from widemargin.files.onnx import write_onnx
 from widemargin.libsvm.scaling import Scaling, with_target_scaling
 
 onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
 
 RANDOM = np.random.default_rng(0)
 X, NEW = (RANDOM.normal(size=(rows, 4)).astype(np.float32).astype(float) for rows in (90, 400))
@@ -28,7 +27,7 @@ KERNELS = [
 def run(model, rows, scaling=None, dtype=np.float32):
     content = write_onnx(model, scaling)
     onnx.checker.check_model(content, full_check=True)
-    session = onnxruntime.InferenceSession(content)
+    session = pytest.importorskip("onnxruntime").InferenceSession(content)
     assert [port.name for port in session.get_inputs()] == ["X"]
     names = [port.name for port in session.get_outputs()]
     assert names[0] == "prediction"
