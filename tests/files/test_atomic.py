@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from widemargin.files.atomic import check_outputs, replacing
@@ -35,3 +39,41 @@ def test_checking_a_path_leaves_nothing_behind(tmp_path):
         check_outputs([str(tmp_path / "absent" / "m.json")], [])
     with pytest.raises(IsADirectoryError):
         check_outputs([str(tmp_path)], [])
+
+
+TERMINATED = """
+import itertools, os, signal, sys
+from widemargin.files.atomic import Transaction
+
+steps, replace = itertools.count(), os.replace
+
+def step(*paths):
+    if paths:
+        replace(*paths)
+    if next(steps) == int(sys.argv[1]):
+        signal.raise_signal(signal.SIGTERM)
+
+os.replace = step
+with Transaction() as files:
+    for name in "ab":
+        files.open(name).write(b"new")
+    step()
+    files.commit()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+@pytest.mark.parametrize(("step", "text"), [*enumerate(["old", "old", "old", "new"])])
+def test_sigterm_leaves_both_files_old_or_both_new(step, text, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    done = subprocess.run([sys.executable, "-c", TERMINATED, str(step)], cwd=tmp_path, check=False)
+    assert done.returncode == -signal.SIGTERM
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a": text, "b": text}
+
+
+def test_signal_handlers_are_left_as_they_were(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    with replacing(tmp_path / "m"):
+        pass
+    assert signal.getsignal(signal.SIGTERM) == before

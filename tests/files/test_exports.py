@@ -1,3 +1,6 @@
+import errno
+import os
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -41,3 +44,39 @@ def test_onnx_takes_the_raw_columns(case, tmp_path):
     rows = (BLANKS if case == "blanks" else NEW).astype(np.float32)
     got = runtime.InferenceSession(tmp_path / "m.onnx").run(None, {"X": rows})[0]
     assert_allclose(got, model.predict(rows), rtol=1e-6)
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.mark.filterwarnings("ignore:It takes")
+@pytest.mark.parametrize("scaled", [True, False])
+@pytest.mark.parametrize("call", ["fsync", "replace"])
+def test_a_full_disk_at_any_step_leaves_the_old_export(call, scaled, tmp_path, monkeypatch):
+    wm.save(trained("sparse"), tmp_path / "m", "libsvm")
+    before, real = contents(tmp_path), getattr(os, call)
+    model, calls, failing = trained("dense") if scaled else wm.SVR().fit(ROWS, Y), 0, 0
+
+    def fail(*arguments):
+        nonlocal calls
+        if (calls := calls + 1) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*arguments)
+
+    monkeypatch.setattr(os, call, fail)
+    while contents(tmp_path) == before:
+        calls, failing = 0, failing + 1
+        try:
+            wm.save(model, tmp_path / "m", "libsvm")
+        except OSError:
+            assert contents(tmp_path) == before
+    assert failing > 1
+    assert contents(tmp_path).keys() == ({"m", "m.range"} if scaled else {"m"})
+    assert not contents(tmp_path).items() & before.items()
+
+
+def test_a_range_file_of_no_earlier_export_is_kept(tmp_path):
+    (tmp_path / "m.range").write_text("x\n-1 1\n1 0 5\n")
+    wm.save(wm.SVR().fit(ROWS, Y), tmp_path / "m", "libsvm")
+    assert contents(tmp_path).keys() == {"m", "m.range"}

@@ -229,13 +229,17 @@ def peak_memory(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("format", "dtype"), [("json", np.float32), ("json", np.float64), ("libsvm", np.float64)]
+)
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
-def test_saving_and_loading_add_at_most_four_times_the_vectors(layout, dtype, tmp_path):
+def test_saving_and_loading_add_at_most_four_times_the_vectors(layout, format, dtype, tmp_path):
+    wm.save(fitted("svr"), tmp_path / "m", format)  # Compiling is not counted.
+    wm.load(tmp_path / "m")
     rows = np.random.default_rng(0).normal(size=(2000, 150)).astype(dtype)
     parts = np.arange(2000), np.ones((1, 2000)), np.zeros(1), np.array([2000])
     model = estimator_of(Model("epsilon_svr", RBF(1.0), 150, layout(rows), *parts))
-    _, saving = peak_memory(lambda: wm.save(model, tmp_path / "m"))
+    _, saving = peak_memory(lambda: wm.save(model, tmp_path / "m", format))
     loaded, loading = peak_memory(lambda: wm.load(tmp_path / "m"))
     size = rows.nbytes + (4 * rows.size if layout is sp.csr_array else 0)
     assert max(saving, loading) < 4 * size

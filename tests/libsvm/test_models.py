@@ -161,3 +161,13 @@ def test_a_cut_or_altered_file_gives_an_error_or_a_valid_model(content, place, c
         message = "m.model"
         assert np.isfinite(model.predict(sp.eye_array(2, model.n_features, format="csr"))).all()
     assert message.startswith("m.model")
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_blocks_may_end_on_any_line(kernel, monkeypatch):
+    whole = write_model(SVC(kernel=kernel).fit(X @ X.T, Y).model_)
+    monkeypatch.setattr("widemargin.libsvm.models._BLOCK", 1)
+    monkeypatch.setattr("widemargin.libsvm.models._CHARACTERS", 1)
+    assert write_model(read_model(whole, "m")) == whole
+    with pytest.raises(ValueError, match="line 11: a row must start"):
+        read_model(THREE.replace(b"0 1 3:1", b"0 3:1"), "m")

@@ -161,3 +161,14 @@ def test_nu_need_only_suit_the_whole_file(ours):
     refused = ours("train -q -s 1 -n 0.36 -v 5 few")
     assert refused.status == 1
     assert "specified nu is infeasible: the classes allow 0.35." in refused.err
+
+
+@pytest.mark.parametrize("form", [3, 4])
+def test_logs_the_laplace_scale_before_the_last_fit(ours, form):
+    lines = ours(f"train -s {form} -b 1 real m").out.splitlines()
+    sigma = float(header("m")["probA"][0])
+    assert lines[-7:-5] == [
+        "Prob. model for test data: target value = predicted value + z,",
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma= {sigma:g}",
+    ]
+    assert not ours(f"train -q -s {form} -b 1 real m").out

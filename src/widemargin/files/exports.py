@@ -1,8 +1,9 @@
 """Write a model, with its preparation, in LIBSVM's format or as ONNX."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,10 +12,10 @@ from widemargin.arrays import Array
 from widemargin.auto.columns import Column, used
 from widemargin.auto.encoding import SparseScaling
 from widemargin.auto.preparation import Preparation
-from widemargin.files.atomic import replacing
+from widemargin.files.atomic import Transaction
 from widemargin.files.onnx import write_onnx
 from widemargin.kernels import is_built_in, parse
-from widemargin.libsvm.models import TIE_NOTICE, changes_ties, write_model
+from widemargin.libsvm.models import TIE_NOTICE, changes_ties, is_libsvm_model, model_blocks
 from widemargin.libsvm.ranges import range_file
 from widemargin.libsvm.scaling import Scaling
 from widemargin.model import Model
@@ -33,24 +34,29 @@ def export(
         names = [column.name for column in _inputs(preparation)]
         if len(names) < preparation.n_features:
             notices.append(f"Its input is the table's columns of numbers: {listed(names)}.")
+    files: dict[str, Iterable[bytes]]
     if format == "onnx":
-        files = {path: write_onnx(model) if way is None else write_onnx(*way.spread(model))}
+        files = {path: [write_onnx(model) if way is None else write_onnx(*way.spread(model))]}
     elif way is None or way.changes_nothing:
-        files = {path: write_model(model)}
+        files = {path: model_blocks(model)}
     else:
         first = 1 if model.first_index is None else model.first_index
         files = {
-            path: write_model(model, way.homes + first),
-            range_path(path): range_file(way.scaling, way.places + first),
+            range_path(path): [range_file(way.scaling, way.places + first)],
+            path: model_blocks(model, way.homes + first),
         }
         notices.append(f"It takes scaled rows. Scale them with: svm-scale -r {range_path(path)}")
     if format == "libsvm" and model.sigmoids is not None:
         notices.append("It predicts the most probable class, so run svm-predict with -b 1.")
     if format == "libsvm" and changes_ties(model):
         notices.append(TIE_NOTICE)
-    with ExitStack() as drafts:
-        for name, content in files.items():
-            drafts.enter_context(replacing(name)).write(content)
+    with Transaction() as change:
+        if format == "libsvm" and len(files) == 1 and _is_scaled_export(path):
+            change.remove(range_path(path))
+            notices.append(f"It takes unscaled rows, so the old {range_path(path)} was removed.")
+        for name, blocks in files.items():
+            change.open(name).writelines(blocks)
+        change.commit()
     return notices
 
 
@@ -66,6 +72,14 @@ def widened(model: Model, places: Array, width: int) -> Model:
     parts = vectors.data, places[vectors.indices], vectors.indptr
     vectors = sp.csr_array(parts, (vectors.shape[0], width))
     return replace(model, kernel=kernel, vectors=vectors, n_features=width)
+
+
+def _is_scaled_export(path: str) -> bool:
+    """A range file beside no LIBSVM model is not ours to remove."""
+    if not (Path(path).is_file() and Path(range_path(path)).is_file()):
+        return False
+    with Path(path).open("rb") as stream:
+        return is_libsvm_model(stream.peek())
 
 
 def _inputs(preparation: Preparation) -> list[Column]:

@@ -69,7 +69,7 @@ def load(path: str | os.PathLike[str], *, first_index: int | None = None) -> Any
     name = os.fspath(path)
     with Path(path).open("rb") as stream:
         if is_libsvm_model(stream.peek()):
-            learner = _libsvm_estimator(read_model(stream.read(), name))
+            learner = _libsvm_estimator(read_model(stream, name))
         else:
             record = document.read(stream, name)
             with document.blaming(name):

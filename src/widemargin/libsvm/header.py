@@ -1,8 +1,7 @@
 """Read the top of a LIBSVM model file, and name the line of any fault in it."""
 
 from collections.abc import Callable
-from io import BytesIO
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -19,12 +18,12 @@ KEYS = (
 class Header:
     """The lines before `SV`: a key on each, and then its values."""
 
-    def __init__(self, stream: BytesIO, name: str) -> None:
+    def __init__(self, stream: TextIO, name: str) -> None:
         self.name, self.length = name, 0
         self.words: dict[str, tuple[int, list[str]]] = {}
         for line in stream:
             self.length += 1
-            key, *values = line.decode().split() or [""]
+            key, *values = line.split() or [""]
             if key == "SV" and not values:
                 return
             if key and (key not in KEYS or key in self.words):

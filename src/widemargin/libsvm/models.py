@@ -1,9 +1,12 @@
 """LIBSVM's model files, to and from `Model`."""
 
+import array
+import json
 import math
+from collections.abc import Iterator
 from dataclasses import fields, replace
-from io import BytesIO
-from typing import Any, get_args
+from io import BufferedReader, BytesIO, TextIOWrapper
+from typing import Any, TextIO, get_args
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +16,14 @@ from widemargin.kernels import RBF, Linear, Polynomial, Precomputed, Scaled, Sig
 from widemargin.libsvm.data import LibsvmData, as_utf8, read_rows
 from widemargin.libsvm.header import KEYS, Header
 from widemargin.libsvm.printer import exact_lines
-from widemargin.model import CLASSIFIERS, LARGEST_TERM, Formulation, Model, require_no_overflow
+from widemargin.matrix.protocol import spans
+from widemargin.model import (
+    CLASSIFIERS,
+    LARGEST_TERM,
+    Formulation,
+    Model,
+    require_no_overflow,
+)
 
 KERNELS: dict[str, Any] = {
     "linear": Linear,
@@ -33,6 +43,8 @@ TIE_NOTICE = (
 )
 
 _MARKS = 10
+_BLOCK = 2**14  # numbers written at a time
+_CHARACTERS = 2**18  # read at a time
 _INFINITIES: dict[str, Any] = {"nan": np.nan, "posinf": LARGEST_TERM, "neginf": -LARGEST_TERM}
 _DENSE_ENOUGH = 16  # entries for each stored value
 
@@ -46,8 +58,12 @@ def changes_ties(model: Model) -> bool:
     return len(model.counts) > 2 and model.break_ties
 
 
-def write_model(model: Model, indices: Array | None = None) -> bytes:
-    """Write a model file. `indices` gives each column's index, and defaults to 1, 2, …"""
+def write_model(model: Model) -> bytes:
+    return b"".join(model_blocks(model))
+
+
+def model_blocks(model: Model, indices: Array | None = None) -> Iterator[bytes]:
+    """Give a model file in parts. `indices` gives each column's index, and defaults to 1, 2, …"""
     model = model.as_listed()
     kernel, coefficients = model.kernel, model.coefficients
     while isinstance(kernel, Scaled):
@@ -73,16 +89,22 @@ def write_model(model: Model, indices: Array | None = None) -> bytes:
         for key in KEYS
         if header.get(key) is not None
     ]
-    rows = exact_lines(coefficients.T, _indexed_vectors(model, indices))
-    return "\n".join([*lines, "SV", ""]).encode() + rows
+    yield "\n".join([*lines, "SV", ""]).encode()
+    count = len(model.support)
+    width = len(coefficients) + model.vectors.size / max(count, 1)  # A sparse size is its values.
+    for part in spans(count, _BLOCK / (width + 1)):
+        yield exact_lines(coefficients[:, part].T, _indexed_vectors(model, part, indices))
 
 
-def read_model(content: bytes, name: str) -> Model:
+def read_model(content: bytes | BufferedReader[Any], name: str) -> Model:
     """Read a model file. Its classes come out sorted, and `listing` keeps the file's order."""
     model = read_indexed_model(content, name)
     if not isinstance(model.kernel, Precomputed):
         first = int(0 not in model.vectors.indices)
-        vectors = model.vectors[:, first:] if model.n_features > 1 else model.vectors
+        vectors = model.vectors
+        if first and model.n_features > 1:  # Slicing would copy the values.
+            parts = vectors.data, vectors.indices - 1, vectors.indptr
+            vectors = sp.csr_array(parts, (vectors.shape[0], model.n_features - 1))
         if math.prod(vectors.shape) <= _DENSE_ENOUGH * vectors.nnz:
             vectors = vectors.toarray()
         model = replace(model, vectors=vectors, n_features=vectors.shape[1], first_index=first)
@@ -113,10 +135,19 @@ def with_first_index(model: Model, first: int, name: str) -> Model:
     )  # fmt: skip
 
 
-def read_indexed_model(content: bytes, name: str) -> Model:
+def read_indexed_model(content: bytes | BufferedReader[Any], name: str) -> Model:
     """Read a model as the file has it: classes in its order, and sparse vectors by index."""
-    stream = BytesIO(as_utf8(content).replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-    header = Header(stream, name)
+    stream = BufferedReader(BytesIO(content)) if isinstance(content, bytes) else content
+    with TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), "replace") as text:
+        model = _indexed_model(Header(text, name), text)
+    try:
+        require_no_overflow(model)
+    except ValueError as error:
+        raise ValueError(f"{name} is damaged: {error}.") from None
+    return model
+
+
+def _indexed_model(header: Header, text: TextIO) -> Model:
     formulation = header.choice("svm_type", FORMULATIONS)
     kernel = _kernel(header)
     precomputed = isinstance(kernel, Precomputed)
@@ -130,27 +161,37 @@ def read_indexed_model(content: bytes, name: str) -> Model:
     rho = header.numbers("rho", pairs, lambda word: np.nan_to_num(float(word), **_INFINITIES))
     parts = _formulation_parts(header, formulation, groups, total)
 
-    body = stream.read()
-    table = read_rows(body, name, max(groups - 1, 1), header.length + 1)
-    if len(table.lines) != total or (groups == 1 and total):
-        raise ValueError(f"{name} has {len(table.lines)} support vectors, but promises {total}.")
+    table, ended = _vector_lines(header, text, max(groups - 1, 1))
+    if (count := len(table.lines)) != total or (groups == 1 and total):
+        raise ValueError(f"{header.name} has {count} support vectors, but promises {total}.")
     lengths = np.diff(table.rows.indptr)
-    if total > 1 and not body.endswith(b"\n") and lengths[-1] < lengths[:-1].min():
+    if total > 1 and not ended and lengths[-1] < lengths[:-1].min():
         raise table.fault(-1, "the file seems to be cut short. If it is whole, end this line")
     vectors, support, width = table.rows, np.arange(total), table.rows.shape[1]
     if precomputed:
         vectors, support = np.empty((0, 0)), serial_numbers(table, 2**31 - 1) - 1
         width = int(support.max(initial=0)) + 1
     coefficients = table.labels.reshape(total, groups - 1).T.copy()
-    model = Model(
+    return Model(
         formulation, kernel, width, vectors, support, coefficients, 0 - rho,
         break_ties=False, first_index=int(precomputed), **parts,
     )  # fmt: skip
-    try:
-        require_no_overflow(model)
-    except ValueError as error:
-        raise ValueError(f"{name} is damaged: {error}.") from None
-    return model
+
+
+def _vector_lines(header: Header, text: TextIO, leading: int) -> tuple[LibsvmData, bool]:
+    """Read the rest of a model file in blocks, and tell whether its last line is ended."""
+    stores = [array.array(code) for code in "diqdq"]  # These grow in place, unlike NumPy's.
+    line, ended, block = header.length + 1, True, read_rows(b"", header.name, leading)
+    while lines := text.readlines(_CHARACTERS):
+        block = read_rows("".join(lines).encode(), header.name, leading, line)
+        line, ended, rows = line + len(lines), lines[-1].endswith("\n"), block.rows
+        parts = rows.data, rows.indices, np.diff(rows.indptr), block.labels, block.lines
+        for store, part in zip(stores, parts, strict=True):
+            store.frombytes(part.astype(store.typecode).tobytes())
+    values, indices, lengths, coefficients, numbers = map(np.asarray, stores)
+    starts = np.append(0, lengths.cumsum()).astype(sp.get_index_dtype(maxval=len(values)))
+    rows = sp.csr_array((values, indices, starts), (len(lengths), int(indices.max(initial=0)) + 1))
+    return replace(block, rows=rows, labels=coefficients, lines=numbers), ended
 
 
 def serial_numbers(table: LibsvmData, largest: int) -> Array:
@@ -219,22 +260,20 @@ def _whole_labels(classes: Array) -> Array:
     )
 
 
-def _indexed_vectors(model: Model, indices: Array | None) -> Data:
-    """Give the support vectors as CSR rows whose column j is index j."""
+def _indexed_vectors(model: Model, part: slice, indices: Array | None) -> Data:
+    """Give some support vectors as CSR rows whose column j is index j."""
     first = 1 if model.first_index is None else model.first_index
     if isinstance(model.kernel, Precomputed):
         serials = model.support + 1 if indices is None else indices[model.support]
-        return sp.csr_array(serials[:, None])
-    rows = sp.coo_array(model.vectors)
-    if not len(model.support):
-        return rows.tocsr()
+        return sp.csr_array(serials[part, None])
+    rows = sp.coo_array(model.vectors[part])
     if indices is None:
         columns, low, high = rows.col + first, first, model.n_features - 1 + first
     else:
         columns, low, high = indices[rows.col], int(indices.min()), int(indices.max())
     # A zero that is spelt out keeps the model's width, and a first index of 0, for `read_model`.
-    ends = [high] if low else [0, high]
+    ends = np.array([] if part.start else [high] if low else [0, high], int)
     zeros = np.zeros(len(ends), int)
     places = np.append(rows.row, zeros), np.append(columns, ends)
-    shape = len(model.support), high + 1
+    shape = rows.shape[0], high + 1
     return sp.csr_array((np.append(rows.data, zeros), places), shape)

@@ -7,9 +7,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Data
 from widemargin.libsvm_commands import statistics
-from widemargin.libsvm_commands.shell import (
-    warn,
-)
+from widemargin.libsvm_commands.shell import warn
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
@@ -47,13 +45,16 @@ class Job:
 
     def model_with_probabilities(self) -> Model:
         """Add what `-b 1` stores in a model that is no classifier."""
-        model = self.model()
         if self.recipe.formulation == "one_class":
+            model = self.model()
             if (marks := statistics.density_marks(model.values(self.rows)[:, 0])) is None:
                 warn("too few rows lie on one side of the boundary to fit probabilities.")
             return replace(model, density_marks=marks)
         residuals = self.held_out_predictions(FOLDS) - self.examples.targets
-        return replace(model, laplace_scale=statistics.laplace_scale(residuals))
+        scale = statistics.laplace_scale(residuals)
+        if not self.quiet:
+            print(f"{statistics.LAPLACE_NOTICE} {scale:g}")
+        return replace(self.model(), laplace_scale=scale)
 
     def held_out_predictions(self, folds: int) -> Array:
         """Deal the rows out to the folds, class by class, and predict each fold from the rest."""

@@ -78,8 +78,7 @@ def _report(model: Model, probability: bool, predictions: Array, labels: Array) 
     if _has_probabilities(model) and not probability:
         yield "Model supports probability estimates, but disabled in prediction."
     elif model.laplace_scale is not None:
-        yield "Prob. model for test data: target value = predicted value + z,"
-        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model.laplace_scale:g}"
+        yield f"{statistics.LAPLACE_NOTICE}{model.laplace_scale:g}"
     if model.formulation.endswith("svr"):
         error, correlation = statistics.regression_scores(predictions, labels)
         yield f"Mean squared error = {error} (regression)"

@@ -6,6 +6,11 @@ import numpy as np
 
 from widemargin.arrays import Array
 
+LAPLACE_NOTICE = (
+    "Prob. model for test data: target value = predicted value + z,\n"
+    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
+)
+
 _BANDS = 5  # of decision values on each side of a one-class boundary
 
 

@@ -15,8 +15,8 @@ from widemargin.libsvm.models import (
     FORMULATIONS,
     KERNELS,
     is_class_label,
+    model_blocks,
     serial_numbers,
-    write_model,
 )
 from widemargin.libsvm_commands import statistics
 from widemargin.libsvm_commands.fits import Job
@@ -78,7 +78,7 @@ def _train(words: Sequence[str]) -> None:
         return
     model = job.model_with_probabilities() if probability and not classifies else job.model()
     with replacing(target) as stream:
-        stream.write(write_model(model, indices))
+        stream.writelines(model_blocks(model, indices))
 
 
 def _recipe(arguments: Arguments, largest_index: int) -> Recipe:
