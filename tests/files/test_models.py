@@ -297,3 +297,9 @@ def test_saves_a_subclass_that_only_sets_arguments(tmp_path):
     wm.save(model := Strict().fit(ROWS, CODES), tmp_path / "m.json")
     again = clone(wm.load(tmp_path / "m.json")).fit(ROWS, CODES)
     assert_array_equal(again.decision_function(ROWS), model.decision_function(ROWS))
+
+
+@pytest.mark.parametrize("dtype", [np.dtypes.StringDType(), "timedelta64[D]", "datetime64[D]"])
+def test_what_is_saved_loads_whatever_the_type_of_its_labels(dtype, tmp_path):
+    wm.save(model := wm.SVC().fit(ROWS, CODES.astype(dtype)), tmp_path / "m.json")
+    assert wm.load(tmp_path / "m.json").predict(ROWS).tolist() == model.predict(ROWS).tolist()

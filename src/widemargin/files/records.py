@@ -15,26 +15,28 @@ from widemargin.model import CLASSIFIERS, Formulation, Model, require_no_overflo
 Scalar = bool | int | float | str
 Precision = Literal["float32", "float64"]
 
+_LABEL_TYPES = r"^(u?int\d+|float\d+|bool|str|object|(datetime|timedelta)64\[\w+\])$"
+
 
 class Record(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """Part of a model file. An unknown field is an error, since it might change the answers."""
 
 
 class Labels(Record):
-    dtype: Annotated[str, Meta(pattern=r"^(u?int\d+|float\d+|bool|str|object|datetime64\[\w+\])$")]
+    dtype: Annotated[str, Meta(pattern=_LABEL_TYPES)]
     values: list[Scalar]
 
     @classmethod
     def of(cls, labels: Array) -> Labels:
-        plain = labels.astype(str) if labels.dtype.kind == "M" else labels
+        plain = labels.astype({"M": str, "m": np.int64}.get(labels.dtype.kind, labels.dtype))
         values = [item.item() if isinstance(item, np.generic) else item for item in plain.tolist()]
         if not all(isinstance(value, Scalar) for value in values):
             raise ValueError(f"A model file holds labels that are numbers or text, not {labels!r}.")
-        return cls(dtype="str" if labels.dtype.kind == "U" else labels.dtype.name, values=values)
+        return cls(dtype="str" if labels.dtype.kind in "UT" else labels.dtype.name, values=values)
 
     def array(self) -> Array:
         labels = np.array(self.values, self.dtype)
-        kept = labels.dtype.kind == "M" or labels.tolist() == self.values
+        kept = labels.dtype.kind in "Mm" or labels.tolist() == self.values
         require(kept, "its classes do not suit their type")
         require(len(set(labels.tolist())) == len(labels) > 0, "its classes are not distinct")
         return labels
