@@ -33,7 +33,9 @@ def infeasible(estimator):
 @parametrize_with_checks(
     [SVC(), NuSVC(), SVR(), NuSVR(), OneClassSVM()], expected_failed_checks=infeasible
 )
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    if "array_api" in check.func.__name__:  # It is skipped otherwise.
+        monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     if "sample_weight_equivalence" in check.func.__name__:  # These compare seven digits.
         estimator = sklearn.clone(estimator).set_params(tol=1e-11)
         if isinstance(estimator, NuSVC):
