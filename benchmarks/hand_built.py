@@ -75,7 +75,7 @@ def compare(folder, names):
     for name in names:
         file, target, task = TABLES[name]
         examples = read_examples(str(folder / file), target, task, LearnOptions(), ReadOptions())
-        X, X_test, y, y_test = train_test_split(examples.X, examples.y, random_state=0)
+        X, X_test, y, y_test = train_test_split(examples.X.frame, examples.y, random_state=0)
         regression = task == "regression"
         ours = (AutoSVR() if regression else AutoSVC()).fit(X, y).score(X_test, y_test)
         theirs = hand_built(X, y, regression).score(X_test, y_test)

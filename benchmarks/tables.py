@@ -17,6 +17,7 @@ from timing import added_memory, describe_machine
 from widemargin.tables.reading import read_chunks, read_table
 
 KINDS = {f"x{n}": "number" for n in range(12)} | {"day": "date", "job": "text", "label": "text"}
+ROUNDS = 3  # The fastest counts.
 READERS = {
     "read_table": read_table,
     "read_chunks": lambda path: deque(read_chunks(path, KINDS), maxlen=0),
@@ -53,10 +54,12 @@ def main() -> None:
     print(describe_machine())
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder, "table.csv"), parser.parse_args().megabytes)
-        for reader in READERS:
+        results: dict[str, list[tuple[float, float]]] = {reader: [] for reader in READERS}
+        for reader in [*READERS] * ROUNDS:
             with ProcessPoolExecutor(1) as process:  # Each starts with no freed memory to reuse.
-                seconds, memory = process.submit(measure, reader, path).result()
-            print(f"{reader:16} {seconds:5.2f} s {memory:6.0f} MB")
+                results[reader].append(process.submit(measure, reader, path).result())
+    for reader, rounds in results.items():
+        print("{:16} {:5.2f} s {:6.0f} MB".format(reader, *min(rounds)))
 
 
 if __name__ == "__main__":

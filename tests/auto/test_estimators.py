@@ -45,12 +45,13 @@ def test_finds_columns_by_name(model):
     shuffled = X[X.columns[::-1]].assign(extra=1)
     assert_array_equal(model.decision_function(shuffled), model.decision_function(X))
     assert_array_equal(model.decision_function(X.to_numpy()), model.decision_function(X))
-    with pytest.raises(ValueError, match=r"lacks columns.*'island', 'sex'"):
+    with pytest.raises(ValueError, match=r"lacks the columns 'island', 'sex'"):
         model.predict(X.drop(columns=["island", "sex"]))
 
 
 def test_copes_with_new_categories_and_blank_columns(model):
-    assert np.mean(model.predict(X.assign(island="Elsewhere", year=None)) == Y) > 0.9
+    with pytest.warns(UserWarning, match="'island', training never saw 'Elsewhere'"):
+        assert np.mean(model.predict(X.assign(island="Elsewhere", year=None)) == Y) > 0.9
 
 
 @pytest.mark.parametrize("dtype", ["Float64", object, str])

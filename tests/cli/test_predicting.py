@@ -76,14 +76,13 @@ def test_a_file_without_a_header_may_lack_the_target(run):
     assert run("predict m.json new.csv").lines == run("predict penguins.json penguins.csv").lines
 
 
-@pytest.mark.parametrize(("row", "value"), [('"1,250",a', 1.25), ("1.250,a", 1250)])
-def test_assumes_no_decimal_point_after_training_on_commas(run, row, value):
+def test_assumes_no_decimal_point_after_training_on_commas(run):
     table = pd.DataFrame({"x": np.arange(1, 2000, 40.5), "kind": "a"}).assign(y=lambda t: t["x"])
     table.to_csv("t.csv", decimal=",", index=False)
     run(f"train t.csv -o m.json {QUICK}")
-    Path("new.csv").write_text(f"x,kind\n{row}\n")
+    Path("new.csv").write_text("x,kind\n1.250,a\n")
     assert "--decimal" in run("predict m.json new.csv").err
-    expected = wm.load("m.json").predict(pd.DataFrame({"x": [value]}))[0]
+    expected = wm.load("m.json").predict(pd.DataFrame({"x": [1250]}))[0]
     assert float(run("predict m.json new.csv --decimal ,").lines[1]) == pytest.approx(expected)
 
 
@@ -123,7 +122,7 @@ def test_evaluates_a_classifier_as_scikit_learn_does(run):
         [row[k] for row in facts["per_class"]] for k in ("precision", "recall", "f1", "rows")
     ]
     assert np.array(figures) == pytest.approx(
-        np.array(metrics.precision_recall_fscore_support(*pair))
+        np.array(metrics.precision_recall_fscore_support(*pair, average=None))
     )
 
 

@@ -95,7 +95,7 @@ def test_spreads_over_a_cluster_and_saves_an_ordinary_model(run):
     ],
 )
 def test_guesses_the_task(numbers, task):
-    assert guessed_task(numbers) == task
+    assert guessed_task(numbers, lambda: np.sin(numbers[:, None] ** 2)) == task
 
 
 @pytest.mark.parametrize(

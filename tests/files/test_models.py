@@ -88,6 +88,17 @@ def test_files_of_version_1_still_predict_the_same(kind):
             assert values.tolist() == expected[method]
 
 
+def test_a_file_of_version_2_keeps_its_schema():
+    model = wm.load(RELEASED.with_name("version-2") / "auto-svc.json")
+    X = {"on": ["02/11/50", "02/11/1990"], "mass": ["1,250 kg", "-9"], "at": "14:05", "zip": 2107}
+    rows = model.preparation_.transform(pd.DataFrame(X))
+    expected = json.loads((RELEASED.with_name("version-2") / "answers.json").read_bytes())
+    assert_allclose(model.machine_.decision_function(rows), expected["auto-svc"], rtol=1e-5)
+    typed = X | {"on": pd.to_datetime(["1950-11-02", "1990-11-02"]), "mass": [1.25, None]}
+    assert_array_equal(model.preparation_.transform(pd.DataFrame(typed | {"at": 50700})), rows)
+    assert (model.types, model.positive) == ({"zip": "category"}, "late")
+
+
 def test_a_loaded_model_can_be_trained_again(tmp_path):
     wm.save(model := fitted("auto-svc"), tmp_path / "m.json")
     again = clone(wm.load(tmp_path / "m.json")).fit(TABLE, WORDS)
@@ -118,7 +129,7 @@ def test_reads_a_file_that_an_editor_saved(encoding, tmp_path):
         (b"species,island\n", "not a widemargin model"),
         (pickle.dumps([1, 2]), "not a widemargin model"),
         ((RELEASED / "svc.json").read_bytes()[:-40], "damaged"),
-        (b'{"format": "widemargin", "version": 2, "more": []}', "version 2, from a newer"),
+        (b'{"format": "widemargin", "version": 3, "more": []}', "version 3, from a newer"),
         (b"[" * 1_000_000, "damaged"),
         (b'{"format": "widemargin", "version": 1, "x": ' + b'{"x": [' * 1_000_000, "damaged"),
     ],

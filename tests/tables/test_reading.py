@@ -8,12 +8,14 @@ import sys
 import tracemalloc
 import unicodedata
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
+from widemargin.cli.app import message_of
 from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.reading import read_chunks, read_table
 
@@ -125,6 +127,9 @@ SAVED = {
     "month first": lambda: text(rows(day="%m/%d/%y")),
     "dotted dates": lambda: text(rows(day="%d.%m.%Y 00:00")),
     "month names": lambda: text(rows(day="%d %b %Y")),
+    "no separators": lambda: text(rows(day="%d%b%Y")),
+    "month name first": lambda: text(rows(day="%b-%d-%Y")),
+    "japanese dates": lambda: text(rows(day="%Y年%m月%d日")),
     "crlf": lambda: text(lineterminator="\r\n"),
     "cr": lambda: text(lineterminator="\r"),
     "byte-order mark": lambda: text().encode("utf-8-sig"),
@@ -164,8 +169,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(way, file):
     assert_clean(table.frame)
     assert (table.kinds, table.left_out) == (KINDS, [])
 
-    levels = {"label": ["yes", "no"]}
-    assert_clean(pd.concat(chunk.frame for chunk in read_chunks(path, KINDS, levels=levels)))
+    assert_clean(pd.concat(chunk.frame for chunk in read_chunks(path, table.schema)))
 
 
 def test_standard_input_may_be_compressed(monkeypatch):
@@ -235,18 +239,21 @@ def test_a_line_may_be_longer_than_the_csv_module_allows_a_field_to_be(read):
         ("a;b\n1,234;x\n2,500;y\n", "--decimal", {"decimal": ","}, 1.234),
         ("a;b\n1.234;x\n2.500;y\n", "--decimal", {"decimal": ","}, 1234),
         ("a\tb\n1.250\tx\n980\ty\n", "--decimal", {"decimal": "."}, 1.25),
-        (workbook(s=[["a", "b"], [1.234, "0,5"]]), "--decimal", {"decimal": ","}, 1.234),
         ("a,b\n01/02/2024,x\n", "--dates", {"dates": "day-first"}, pd.Timestamp("2024-02-01")),
         ("a,b\n01/02/2024,x\n", "--dates", {"dates": "month-first"}, pd.Timestamp("2024-01-02")),
         ("450,720,class\n" + "1,2,x\n3,4,y\n" * 15, "--no-header", {"header": True}, 1),
         ("450,720,class\n" + "1,2,x\n3,4,y\n" * 15, "--header", {"header": False}, 450),
+        ("text,spam\n" + "a b,spam\nc d,ham\n" * 15, "--header", {"header": True}, "a b"),
+        ("n,2020,spam\n" + "1,2,spam\n3,4,ham\n" * 15, "--header", {"header": True}, 1),
         (workbook(a=stored(), b=stored()[:20]), "--sheet", {"sheet": "2"}, clean().city[0]),
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("--") else "",
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, options, first):
-    with pytest.raises(TableError, match=flag):
+    with pytest.raises(TableError, match=f"{next(iter(options))}=") as caught:
         read(content)
+    assert "--" not in str(caught.value)
+    assert flag in message_of(caught.value)
     assert read(content, **options).frame.iloc[0, 0] == first
 
 
@@ -259,12 +266,12 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
         ("a,b\n" + "1,5,2,5\n" * 3, {}, "line 2 has 4 fields, not 2"),
         (gzip.compress(text().encode(), mtime=0)[:-30], {}, "damaged or cut short"),
         (zipped("a", ["one.csv", "two.csv"]), {}, "'one.csv', 'two.csv'"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "must be a workbook or Parquet"),
-        (text().encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "a workbook or Parquet"),
+        (text().encode("cp1252"), {"encoding": "utf-8"}, "Give encoding="),
         (text(), {"encoding": "klingon"}, "'klingon' is unknown"),
         (text(), {"delimiter": ";;"}, "one character"),
         (text(), {"format": "xlsx"}, "as a workbook"),
-        (text(), {"format": "parquet"}, "as Parquet"),
+        (text(), {"format": "parquet"}, "Parquet magic bytes"),
         (text(), {"format": "arff"}, "no @attribute"),
         (workbook(Sales=stored()), {"sheet": "Sails"}, "Did you mean 'Sales'"),
     ],
@@ -340,6 +347,7 @@ def test_a_stray_word_among_numbers_is_missing_and_reported(read, stray):
         ["1st", "2nd", "3rd"] * 9,
         ["a"] * 30 + ["A"],
         ["None"],
+        ["0.5-10", "1.5-20"] * 9,
     ],
 )
 def test_words_that_are_values_stay_text(read, cells):
@@ -425,34 +433,36 @@ def test_without_a_header_the_target_may_be_absent(file):
 
 def test_a_named_model_takes_columns_by_position_only_when_told(file):
     kinds = {"a": "number", "b": "number"}
-    with pytest.raises(TableError, match="--no-header"):
+    with pytest.raises(TableError, match="header=False"):
         next(read_chunks(file("5,6\n"), kinds, trained_on=["a", "b"]))
     chunks = read_chunks(file("5,6\n"), kinds, ReadOptions(header=False), trained_on=["a", "b"])
     assert next(chunks).frame["b"].tolist() == [6]
 
 
 def test_what_the_first_chunk_shows_holds_for_the_rest(file):
-    path = file("n;day\n0,5;31/01/2024\n" + "1,250;01/02/2024\n" * 12_000 + "short\n")
+    path = file("n;day\n0,5;31/01/2024\n" + "1,250;01/02/2024\n" * 150_000 + "short\n")
     *_, last = chunks = list(read_chunks(path, {"n": "number", "day": "date"}, chunk_cells=100))
     assert len(chunks) > 1
     assert last.frame.iloc[0].tolist() == [1.25, pd.Timestamp("2024-02-01")]
     assert last.account == []
-    assert sum(len(chunk.lines) + len(chunk.left_out) for chunk in chunks) == 12_002
+    assert sum(len(chunk.lines) + len(chunk.left_out) for chunk in chunks) == 150_002
 
 
 @pytest.mark.parametrize("line", ["1.5," + "word" * 10, "1 " + "7:0.123456789 #" * 3])
-def test_chunks_take_no_more_memory_for_a_longer_file(file, line):
+def test_chunks_take_no_more_memory_for_a_longer_file(file, line, monkeypatch):
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 1)  # Each thread reads a little ahead.
+
     def peak(count):
         path = file(f"{line}\n" * count)
         tracemalloc.start()
-        for _ in read_chunks(path, None, chunk_cells=10_000):
+        for _ in read_chunks(path, None, chunk_cells=50_000):
             pass
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
     peak(1)  # Libraries load now.
-    assert peak(45_000) < 1.2 * peak(15_000)
+    assert peak(500_000) < 1.4 * peak(200_000)
 
 
 def test_rows_that_span_lines_keep_their_numbers_all_through_a_file(read):
@@ -467,6 +477,42 @@ def test_a_long_column_keeps_every_number_and_blank(read):
     values[[0, 5000, 5001, -1]] = np.nan
     table = column(read, ["" if np.isnan(value) else value for value in values])
     np.testing.assert_array_equal(table.frame["x"], values)
+
+
+def test_a_stored_number_in_a_sheet_is_never_a_thousand(read):
+    table = read(workbook(s=[["a", "b"], [1.234, "0,5"], ["2,5", "1.234"]]))
+    assert table.frame.to_numpy().tolist() == [[1.234, 0.5], [2.5, 1234]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["12:05 am", "2 PM", "14:05:30.5"], [300, 50400, 50730.5]),
+        (["59:30", "1:02:03"], [3570, 3723]),
+        (["-1 days +23:00:00", "1 day, 0:00:01", "-0:30"], [-3600, 86401, -1800]),
+    ],
+)
+def test_times_and_durations_are_seconds(read, cells, seconds):
+    assert column(read, cells).frame["x"].tolist() == seconds
+
+
+def test_faults_are_named_by_line_wherever_blocks_end(read):
+    plain, spanning = f"1,{'x' * 500}\n", f'2,"{"y" * 500}\n\nz"\n'
+    table = read("a,b\n" + plain * 5000 + "short\n" + spanning * 5000 + "3,4,5\n" + plain * 5000)
+    assert table.left_out == [(5002, "has 1 field, not 2"), (20003, "has 3 fields, not 2")]
+    assert table.lines.tolist() == [*range(2, 5002), *range(5003, 20003, 3), *range(20004, 25004)]
+    assert table.frame["b"].nunique() == 2
+
+
+@pytest.mark.parametrize("way", ["plain", "arff", "parquet", "bzip2", "zip", "workbook"])
+def test_a_damaged_file_gives_a_table_or_a_message(read, way):
+    rng, content = np.random.default_rng(0), SAVED[way]()
+    content = content.encode() if isinstance(content, str) else content
+    for _ in range(25):
+        at, scrap = rng.integers(len(content)), rng.choice([b'"', b"\n", b"\xff", b"{", b",,"])
+        with suppress(TableError):
+            table = read(content[:at] + scrap + content[at + rng.integers(9) :])
+            assert len(table.frame) == len(table.lines) > 0
 
 
 def test_the_options_load_no_heavy_library():

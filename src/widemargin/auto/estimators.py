@@ -17,15 +17,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import Column
 from widemargin.auto.preparation import Preparation
 from widemargin.auto.study import Study
 from widemargin.auto.summary import Summary
-from widemargin.auto.targets import Classes, Quantity, Target
+from widemargin.auto.targets import Classes, Quantity, Target, as_labels
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.schema.columns import Column
 from widemargin.tables.names import listed
 
 _TUNABLE = ("C", "nu", "gamma", "epsilon", "degree", "coef0")
@@ -36,7 +36,7 @@ _PASSED_ON = (*_TUNABLE, "kernel", "class_weight", "probability")
 class Auto(BaseEstimator):
     """What the three share. Fitting sets these:
 
-    - `columns_`: each `Column` as it was read, with the reason if it was set aside.
+    - `columns_`: the schema. Each `Column` says how it is read, or why it was set aside.
     - `search_`: the `Tuned` that chose `best_params_`, or None if nothing was left to choose.
     - `validation_`: their `Validation` on fresh folds, with the out-of-fold predictions.
     - `summary_`: the score, the baseline and the rest of the `Summary`.
@@ -53,6 +53,7 @@ class Auto(BaseEstimator):
     scale: bool
     drop: Any
     keep: Any
+    types: Any
     cv: int
     budget: int | None = None
     search_rows: int = 5000
@@ -134,19 +135,25 @@ class Auto(BaseEstimator):
 
 
 class AutoSVC(ClassifierMixin, Auto):
-    """A classifier for a DataFrame, an array or a sparse matrix as it is.
+    """A classifier for a frame, a dict, a list of dicts, an array or a sparse matrix as it is.
 
     It sets useless columns aside, imputes, encodes and scales the rest, and searches for whichever
     of `C` and `gamma` is left as None. Giving `nu` makes it a `NuSVC`. `machine` is an `SVC` or
     `NuSVC` that brings any other setting, such as the solver or the device.
 
-    `metric` is a scorer's name or a function (y_true, y_predicted). `drop` names columns to set
-    aside, and `keep` names columns to use whatever they look like. The search tries at most
-    `budget` candidates on about `search_rows` rows. The winner is then scored on `cv` fresh folds
-    of all rows, or not at all if `cv` is 0. `verbose` shows progress: by default, on a terminal.
+    `metric` is a scorer's name or a function (y_true, y_predicted). Of two classes, `positive` is
+    the one that a name such as "f1" speaks of: by default 1, true or yes, or else the rarer.
+
+    `drop` names columns to set aside, and `keep` names columns to use whatever they look like.
+    `types`, such as {"zip": "category"}, makes a column a "number", "category", "date" or "text".
+
+    The search tries at most `budget` candidates on about `search_rows` rows. The winner is then
+    scored on `cv` fresh folds of all rows, or not at all if `cv` is 0. `verbose` shows progress:
+    by default, on a terminal.
     """
 
     machines = (SVC, NuSVC)
+    positive: Any
 
     def __init__(
         self,
@@ -161,9 +168,11 @@ class AutoSVC(ClassifierMixin, Auto):
         probability: bool = True,
         machine: Any = None,
         metric: Any = None,
+        positive: Any = None,
         scale: bool = True,
         drop: Any = (),
         keep: Any = (),
+        types: Any = None,
         cv: int = 5,
         budget: int | None = None,
         search_rows: int = 5000,
@@ -180,8 +189,12 @@ class AutoSVC(ClassifierMixin, Auto):
         """Give each row's probability for each of `classes_`."""
         return self._ask("predict_proba", X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy."""
+        return super().score(X, as_labels(y), sample_weight)
+
     def _target(self, y: Any, count: int) -> Target:
-        return Classes(self, y, count, self.metric)
+        return Classes(self, y, count, self.metric, self.positive)
 
 
 class AutoSVR(RegressorMixin, Auto):
@@ -212,6 +225,7 @@ class AutoSVR(RegressorMixin, Auto):
         scale: bool = True,
         drop: Any = (),
         keep: Any = (),
+        types: Any = None,
         cv: int = 5,
         budget: int | None = None,
         search_rows: int = 5000,
@@ -241,6 +255,7 @@ class AutoOneClass(OutlierMixin, Auto):
         scale: bool = True,
         drop: Any = (),
         keep: Any = (),
+        types: Any = None,
         cv: int = 5,
         random_state: Any = 0,
         verbose: bool | None = None,

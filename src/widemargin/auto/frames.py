@@ -1,95 +1,177 @@
-"""Turn a DataFrame's cells into numbers. Sparse rows never come here, so they need no pandas."""
+"""Read a frame of any library, a dict, a list of dicts or an array, as a file would be read."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from widemargin.arrays import Array, densified
-from widemargin.auto.columns import Column, Kind, level_of, name_of
+from widemargin.auto.columns import name_of, used
 from widemargin.auto.encoding import UNSEEN
-from widemargin.tables.cells import MISSING
-from widemargin.tables.columns import Typist
-from widemargin.tables.names import listed
-from widemargin.tables.options import ReadOptions
+from widemargin.auto.preparation import as_table, require_width
+from widemargin.schema.cells import Cells, as_cells, is_text
+from widemargin.schema.columns import Column
+from widemargin.schema.inference import Origin
+from widemargin.tables.names import listed, match, missing_columns
+from widemargin.tables.options import TableError
+from widemargin.tables.table import Table, columns_of, read_cells
 
-_DTYPES = {"number": "iufb", "date": "M"}
+type Columns = list[tuple[Any, Any]]  # Labels and values. A label may repeat.
 
 
-def as_frame(table: Any) -> pd.DataFrame:
-    return pd.DataFrame(densified(table)).infer_objects()
+def labelled_columns(X: Any) -> Columns | None:
+    """Give the columns of anything that names them. A Series, or a dict of values, is one row."""
+    if isinstance(X, pd.DataFrame):
+        plain = set(X.dtypes) == {np.dtype(float)}  # A Series for each column would cost far more.
+        return list(zip(X.columns, X.to_numpy().T, strict=True) if plain else X.items())
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return list(zip(X.column_names, X.columns, strict=True))
+    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_lazyframe(X):
+        frame = nw.from_native(X)
+        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+        return [(column.name, column) for column in frame.iter_columns()]
+    if isinstance(X, Mapping) and X and all(map(pd.api.types.is_list_like, X.values())):
+        if all(isinstance(values, Mapping) for values in X.values()):  # as `to_dict` gives
+            return list(pd.DataFrame(X, dtype=object).items())
+        if len({len(values) for values in X.values()}) > 1:
+            raise ValueError("The columns of X differ in length.")
+        return list(X.items())
+    if isinstance(X, Mapping | pd.Series):
+        return [(label, [value]) for label, value in X.items()]
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        labels = dict.fromkeys(label for row in X for label in row)
+        return [(label, [row.get(label) for row in X]) for label in labels]
+    return None
 
 
-def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> Array:
-    """Give a DataFrame's columns, found by name, as floats. A missing cell is NaN.
+def training_table(
+    X: Any, types: Mapping[Any, Any], drop: Collection[str] = ()
+) -> tuple[Table, bool]:
+    """Infer the schema of all columns, but for `types`. Also tell whether they have names."""
+    if isinstance(X, Table):
+        return X, True
+    columns, named = _columns(X)
+    names = [name_of(label) for label, _ in columns]
+    given = columns_of({name_of(label): kind for label, kind in types.items()}, names, "X")
+    _require_distinct(names, names)
+    values = {name: _cells(each) for name, (_, each) in zip(names, columns, strict=True)}
+    # Text that the model will not use needs no reading, and so cannot be ambiguous.
+    given |= {
+        name: Column(name, "category") for name in drop if name in values and is_text(values[name])
+    }
+    return _read(values, given, named and not _all_as_typed(list(values.values()))), named
+
+
+def prediction_table(X: Any, schema: Sequence[Column], by_name: bool) -> Table:
+    """Read the columns that a model uses, as its `schema` says."""
+    if isinstance(X, Table):
+        return X
+    columns, named = _columns(X)
+    given = {column.name: column for column in used(schema)}
+    places = places_of([label for label, _ in columns], schema, by_name and named)
+    return _read({name: _cells(columns[place][1]) for name, place in places.items()}, given, named)
+
+
+def places_of(labels: Sequence[Any], schema: Sequence[Column], by_name: bool) -> dict[str, int]:
+    """Find each column that a model uses among the `labels` of a frame."""
+    wanted, names = [column.name for column in used(schema)], list(map(name_of, labels))
+    if not by_name:
+        require_width(len(labels), len(schema))
+        names = [column.name for column in schema]
+    if len(pairs := match(wanted, names)) < len(wanted):
+        raise ValueError(missing_columns(wanted, names, "X"))
+    _require_distinct(names, list(pairs.values()))
+    places = {name: place for place, name in enumerate(names)}
+    return {name: places[pairs[name]] for name in wanted}
+
+
+def typed_frame(X: Any, schema: Sequence[Column], by_name: bool) -> pd.DataFrame:
+    """Give a pandas copy of `X`, in which the columns that a model uses hold what it reads."""
+    columns = _columns(X)[0]
+    labels, table = [label for label, _ in columns], prediction_table(X, schema, by_name)
+    read = {place: name for name, place in places_of(labels, schema, by_name).items()}
+    values = {
+        place: np.asarray(table.values[read[place]]) if place in read else _cells(each).to_pandas()
+        for place, (_, each) in enumerate(columns)
+    }
+    return pd.DataFrame(values).set_axis(labels, axis=1)
+
+
+def coded(table: Table, columns: Sequence[Column]) -> Array:
+    """Give the columns as floats. A missing cell is NaN.
 
     A date becomes days since 1970, and a category its place among the levels, or `UNSEEN`.
     """
-    places = {name_of(name): place for place, name in enumerate(frame.columns)}
-    if absent := [column.name for column in columns if column.name not in places]:
-        raise ValueError(f"The data lacks columns that the model needs: {listed(absent)}.")
-    require_distinct(frame, {column.name for column in columns})
-    frame = frame.iloc[:, [places[column.name] for column in columns]]
-    frame = retyped(frame, {column.name: column.kind for column in columns})
-    plain = np.array([column.kind == "number" for column in columns])
-    result = np.empty(frame.shape)
-    result[:, plain] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
-    for place in np.flatnonzero(~plain).tolist():
-        result[:, place] = _codes(frame.iloc[:, place], columns[place])
-    if len(endless := np.argwhere(np.isinf(result))):
-        row, place = endless[0]
-        raise ValueError(
-            f"The column {columns[place].name!r} holds infinity, first at {frame.index[row]}. "
-            "Replace it with a number, or leave the cell blank."
-        )
-    return result
+    result = np.empty((len(columns), len(table.lines)))
+    for line, column in zip(result, columns, strict=True):
+        values = table.values[column.name]
+        if column.kind == "date":
+            values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        elif column.kind == "category":
+            places = {level: place for place, level in enumerate(column.levels)}
+            known = [places.get(word, UNSEEN) for word in values.categories]
+            values = np.array([*known, np.nan])[values.codes]
+        line[:] = values
+    return np.ascontiguousarray(result.T)
 
 
-def retyped(frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
-    """Read text, such as numbers with "?" among them, as it would be read from a file.
-
-    A column that is named in `kinds` becomes that kind. The dtype `category` is left as it is.
-    """
-    texts = {}
-    for place, (label, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
-        kind = kinds.get(name := name_of(label))
-        text = dtype.kind in "OUS" and dtype.name != "category"
-        if text if kind is None else dtype.kind not in _DTYPES.get(kind, dtype.kind):
-            texts[name] = place
-    if not texts:
-        return frame
-    cells = {name: _spelt(frame.iloc[:, place]) for name, place in texts.items()}
-    forced: Any = kinds
-    typed, _, notes = Typist("X", ReadOptions(), ",").typed(cells, np.arange(len(frame)), forced)
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    frame = frame.copy(deep=False)
-    for name, place in texts.items():
-        frame.isetitem(place, typed[name].to_numpy())
-    return frame
+def _columns(X: Any) -> tuple[Columns, bool]:
+    if (columns := labelled_columns(X)) is not None:
+        return columns, True
+    return list(enumerate(np.asarray(densified(as_table(X))).T)), False
 
 
-def require_distinct(frame: pd.DataFrame, names: set[str] | None = None) -> None:
-    known, counts = np.unique([name_of(name) for name in frame.columns], return_counts=True)
-    if repeated := [name for name in known[counts > 1].tolist() if names is None or name in names]:
+def _all_as_typed(columns: list[Cells]) -> bool:
+    """Tell whether all is text, even fractions, as `csv.DictReader` and dtype=str leave it."""
+    fractions = (pc.any(pc.match_substring_regex(c, r"^-?\d+\.\d+$")).as_py() for c in columns)
+    return len(columns) > 1 and all(map(is_text, columns)) and any(fractions)
+
+
+def _require_distinct(names: Sequence[str], wanted: Sequence[str]) -> None:
+    counts = Counter(names)
+    if repeated := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
         raise ValueError(f"More than one column has the name {listed(repeated)}.")
 
 
-def _spelt(cells: pd.Series) -> str:
-    """Give cells in the table reader's form, each ended by a zero byte."""
-    slots, values = cells.factorize()
-    words = [*(level_of(value).replace("\0", "") + "\0" for value in values), "\0"]
-    return "".join(np.array(words, object)[slots])
+def _cells(values: Any) -> Cells:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = pd.Categorical(values).codes
+        return _cells(dtype.categories).take(pa.array(codes, mask=codes < 0)).dictionary_encode()
+    if isinstance(dtype, pd.PeriodDtype):
+        values = pd.PeriodIndex(values).to_timestamp()
+    if isinstance(dtype, pd.SparseDtype):
+        values = np.asarray(values)
+    if not isinstance(values, nw.Series) and nw.dependencies.is_polars_series(values):
+        values = nw.from_native(values, series_only=True)
+    if isinstance(values, nw.Series):
+        unknown_to_arrow = values.dtype in (nw.Int128, nw.UInt128, nw.Object)
+        values = values.to_list() if unknown_to_arrow else values.to_arrow()
+    return as_cells(values)
 
 
-def _codes(cells: pd.Series, column: Column) -> Array:
-    if column.kind == "date":
-        instants = cells.dt.tz_convert(None) if cells.dt.tz else cells
-        return (instants.to_numpy("datetime64[us]") - np.datetime64(0, "D")) / np.timedelta64(
-            1, "D"
-        )
-    slots, values = cells.factorize()
-    places = dict.fromkeys(MISSING, np.nan) | {level: k for k, level in enumerate(column.levels)}
-    return np.array([*(places.get(level_of(value), UNSEEN) for value in values), np.nan])[slots]
+def _read(cells: Mapping[str, Cells], given: Mapping[str, Column], typed: bool) -> Table:
+    """An array holds one type for all its columns, so it is never `typed`."""
+    rows = np.arange(len(next(iter(cells.values()), ())))
+    try:
+        table = read_cells(cells, given, Origin("X", rows, ",", typed, "row"))
+    except TableError as error:
+        advice = " Convert the column first, with pandas.to_datetime or pandas.to_numeric."
+        raise ValueError(error.problem + advice * bool(error.choices)) from None
+    for misfits in table.misfits:
+        if pa.types.is_floating(cells[name := misfits.column.name].type) and "inf" in (
+            word.lstrip("-") for word in misfits.words
+        ):
+            raise ValueError(
+                f"The column {name!r} holds infinity, first in row {misfits.lines[0]}. "
+                "Replace it with a number, or leave the cell blank."
+            )
+    for note in table.notes + [misfits.sentence("row") for misfits in table.misfits]:
+        warnings.warn(note, stacklevel=2)
+    return table

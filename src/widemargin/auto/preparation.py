@@ -7,14 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Data
-from widemargin.auto.columns import Column, used
+from widemargin.auto.columns import used
 from widemargin.auto.encoding import Encoding, SparseScaling
+from widemargin.schema.columns import Column
 
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
     columns: tuple[Column, ...]
-    """Those of the training table, used or not. A sparse matrix has none."""
+    """The schema: those of the training table, used or not. A sparse matrix has none."""
     named: bool
     """Whether a DataFrame's columns are found by their names, and not by position."""
     encoding: Encoding | SparseScaling
@@ -24,20 +25,20 @@ class Preparation:
         return len(self.columns) or self.encoding.width
 
     def transform(self, X: Any) -> Data:
-        if by_position := not (self.named and hasattr(X, "columns")):
-            X = as_table(X)
-            if X.shape[1] != self.n_features:
-                raise ValueError(
-                    f"X has {X.shape[1]} features, but the model is expecting {self.n_features} "
-                    "features as input."
-                )
-            if isinstance(self.encoding, SparseScaling):
-                return self.encoding.apply(as_sparse(X))
-        from widemargin.auto.frames import as_frame, coded
+        if isinstance(self.encoding, SparseScaling):
+            require_width((X := as_table(X)).shape[1], self.n_features)
+            return self.encoding.apply(as_sparse(X))
+        from widemargin.auto.frames import coded, prediction_table  # Sparse rows need no pandas.
 
-        if by_position:
-            X = as_frame(X).set_axis([column.name for column in self.columns], axis=1)
-        return self.encoding.apply(coded(X, used(self.columns)))
+        table = prediction_table(X, self.columns, self.named)
+        return self.encoding.apply(coded(table, used(self.columns)))
+
+
+def require_width(width: int, expected: int) -> None:
+    if width != expected:
+        raise ValueError(
+            f"X has {width} features, but the model is expecting {expected} features as input."
+        )
 
 
 def as_table(X: Any) -> Any:

@@ -1,6 +1,7 @@
 """Everything that comes before the final fit: read the columns, search, and score the winner."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from numbers import Integral, Real
@@ -12,21 +13,22 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
-from widemargin.auto.columns import Column, name_of, names_of, used
+from widemargin.auto.columns import name_of, names_of, used
 from widemargin.auto.encoding import Encoding, SparseScaling
 from widemargin.auto.folds import dealt, sampled
-from widemargin.auto.frames import as_frame, coded, retyped
+from widemargin.auto.frames import coded, training_table
 from widemargin.auto.lattice import BUDGET, Lattice
-from widemargin.auto.preparation import as_sparse, as_table
+from widemargin.auto.preparation import as_sparse
 from widemargin.auto.relevance import weights
+from widemargin.auto.selection import select_columns
 from widemargin.auto.summary import Summary
-from widemargin.auto.survey import survey
 from widemargin.auto.targets import Target
 from widemargin.learners.metrics import Metric
 from widemargin.learners.tuned import Tuned
 from widemargin.learners.validation import Validation, cross_validate
 from widemargin.optimize.search import require_count
-from widemargin.tables.names import listed
+from widemargin.schema.columns import Column
+from widemargin.tables.names import listed, match
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
 _WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together
@@ -66,9 +68,10 @@ class Study:
             raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
         require_count("search_rows", auto.search_rows)
         self._auto, self._rng = auto, check_random_state(auto.random_state)
-        self.verbose = sys.stderr.isatty() if auto.verbose is None else auto.verbose
+        terminal = sys.stderr is not None and sys.stderr.isatty()  # pythonw has none.
+        self.verbose = terminal if auto.verbose is None else auto.verbose
         self.machine, free = auto._template()
-        self._read(as_table(X))
+        self._read(X)
         self.target: Target = auto._target(y, self.rows.shape[0])
         categorical = tuple(column.kind == "category" for column in used(self.columns))
         self.encoder = Encoder(categorical, auto.scale, self._given_weighting())
@@ -78,7 +81,6 @@ class Study:
         best = search.best_params_ if search else {}
         Pipeline([("encode", self.encoder), ("machine", self.machine)]).set_params(**best)
         validation, baseline = self._validate() if auto.cv else (None, None)
-        counts = np.bincount(self.target.strata).tolist()
         self.search, self.validation = search, validation
         self.summary = Summary(
             rows=self.rows.shape[0],
@@ -90,28 +92,37 @@ class Study:
             score=validation.mean if validation else None,
             spread=validation.std if validation else None,
             baseline=baseline,
-            class_counts=tuple(counts) if len(counts) > 1 else (),
+            class_counts=self.target.counts,
+            positive=self.target.positive,
             target=None if getattr(y, "name", None) is None else name_of(y.name),
         )
 
-    def _read(self, table: Any) -> None:
-        if (count := table.shape[0]) < _FEWEST_ROWS or not table.shape[1]:
-            raise ValueError(
-                f"The data has {count} sample(s) and {table.shape[1]} feature(s). "
-                f"It needs at least {_FEWEST_ROWS} rows and one column."
-            )
-        self.named = hasattr(table, "columns")
+    def _read(self, X: Any) -> None:
+        auto, table = self._auto, None
+        if not isinstance(types := auto.types or {}, Mapping):
+            raise ValueError(f"types must be a dict such as {{'zip': 'category'}}, not {types!r}.")
+        drop, keep = names_of(auto.drop), names_of(auto.keep)
         self.columns: tuple[Column, ...] = ()
-        drop, keep = names_of(self._auto.drop), names_of(self._auto.keep)
-        if is_sparse(table):
-            self.rows = as_sparse(table)
+        if is_sparse(X):
+            self.rows, self.named, shape = as_sparse(X), False, X.shape
             require_finite(self.rows)
         else:
-            frame = retyped(as_frame(table), {})
-            self.columns = tuple(survey(frame, drop, keep))
-            self.rows = coded(frame, used(self.columns))
-        if unknown := sorted((drop | keep) - {column.name for column in self.columns}):
-            raise ValueError(f"Cannot drop or keep {listed(unknown)}: there is no such column.")
+            table, self.named = training_table(X, types, drop)
+            shape = len(table.lines), len(table.names)
+        if shape[0] < _FEWEST_ROWS or not shape[1]:
+            raise ValueError(
+                f"The data has {shape[0]} sample(s) and {shape[1]} feature(s). "
+                f"It needs at least {_FEWEST_ROWS} rows and one column."
+            )
+        names = table.names if table else []
+        if unknown := sorted((drop | keep | (set() if table else names_of(types))) - set(names)):
+            raise ValueError(
+                f"Cannot drop, keep or type {listed(unknown)}: there is no such column."
+            )
+        if table:
+            typed = match((name_of(name) for name in types if types[name] != "text"), names)
+            self.columns = tuple(select_columns(table, drop, keep, typed.values()))
+            self.rows = coded(table, used(self.columns))
 
     def _given_weighting(self) -> float:
         weighting = self._auto.weighting or 0.0

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from widemargin.schema.columns import Column
+
 _IMBALANCED = 3  # the commonest class over the rarest
 
 
@@ -24,10 +26,10 @@ class Summary:
     target: str | None = None
     target_place: int | None = None
     """Its position from 0 in the training file, by which a file without a header is matched."""
-    missing: str | None = None
-    """The words that meant "no value" in the training file, if they were not the usual ones."""
-    decimal_commas: bool = False
-    """Whether the training file had any."""
+    target_column: Column | None = None
+    """How its cells were written there."""
+    positive: bool | int | float | str | None = None
+    """Of two classes, the one that `f1`, `precision` and `recall` speak of."""
 
     @property
     def imbalanced(self) -> bool:

@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 from widemargin import __version__
 from widemargin.cli.options import Learning, LearnOptions, Place, PlaceOptions, Reading
 from widemargin.cli.terminal import tell
-from widemargin.tables.options import ReadOptions
+from widemargin.tables.options import ReadOptions, TableError
 
 app = App(
     name="widemargin",
@@ -179,14 +179,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        tell(f"error: {_words(error)}")
+        tell(f"error: {message_of(error)}")
         sys.exit(1)
 
 
-def _words(error: Exception) -> str:
+def message_of(error: Exception) -> str:
+    if isinstance(error, TableError) and error.choices:
+        return f"{error.problem} Give {' or '.join(_flag(*choice) for choice in error.choices)}"
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}."
     return "There is not enough memory." if isinstance(error, MemoryError) else str(error)
+
+
+def _flag(option: str, value: object) -> str:
+    flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
+    return f"{flag} {value}" if isinstance(value, str) else flag
 
 
 class _Warner:

@@ -1,15 +1,18 @@
 """Put a model and the account of its training into lines for people, and facts for programs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from widemargin.auto.columns import Column, used
+from widemargin.auto.columns import used
 from widemargin.auto.summary import Summary
 from widemargin.cli.terminal import counted
 from widemargin.model import Model
+from widemargin.schema.columns import CLOCKS, Column
 from widemargin.tables.names import listed
 
 Lines = list[tuple[str, str]]
+_MARKS = {".": "point", ",": "comma"}
 
 
 def model_facts(model: Model) -> dict[str, Any]:
@@ -38,7 +41,9 @@ def model_lines(model: Model) -> Lines:
 
 
 def summary_facts(summary: Summary, columns: Sequence[Column]) -> dict[str, Any]:
-    names = "target rows metric score spread baseline folds settings candidates searched_rows"
+    names = (
+        "target positive rows metric score spread baseline folds settings candidates searched_rows"
+    )
     return {name: getattr(summary, name) for name in names.split()} | {
         "class_counts": summary.class_counts,
         "columns": {column.name: column.kind for column in used(columns)},
@@ -48,6 +53,7 @@ def summary_facts(summary: Summary, columns: Sequence[Column]) -> dict[str, Any]
 
 def summary_lines(summary: Summary, columns: Sequence[Column]) -> Lines:
     lines = [] if summary.target is None else [("Target", summary.target)]
+    lines += [] if summary.positive is None else [("Positive", str(summary.positive))]
     lines.append(("Rows", f"{summary.rows:,}"))
     for title, kind in (("Numbers", "number"), ("Dates", "date"), ("Categories", "category")):
         if names := [column.name for column in used(columns) if column.kind == kind]:
@@ -75,6 +81,33 @@ def summary_lines(summary: Summary, columns: Sequence[Column]) -> Lines:
             ("Baseline", f"{summary.metric} {summary.baseline:.4f} for always the {guess}")
         )
     return lines
+
+
+def schema_facts(columns: Sequence[Column]) -> dict[str, Any]:
+    return {"schema": {column.name: asdict(column) for column in columns}}
+
+
+def schema_lines(columns: Sequence[Column]) -> list[tuple[str, str, str]]:
+    """Say how each column that the model uses is read."""
+    rows = [(column.name, column.kind, "; ".join(_notation(column))) for column in used(columns)]
+    return [("column", "kind", "read as"), *rows]
+
+
+def _notation(column: Column) -> Iterator[str]:
+    if column.levels:
+        yield listed(column.levels)
+    if column.decimal:
+        yield f"decimal {_MARKS[column.decimal]}"
+    if column.thousands:
+        yield f"{_MARKS[column.thousands]}s between thousands"
+    if column.unit:
+        yield f"{column.unit}, in seconds" if column.unit in CLOCKS else f"unit {column.unit!r}"
+    if column.date_order:
+        yield column.date_order
+    if column.last_year:
+        yield f"two-digit years from {column.last_year - 99} to {column.last_year}"
+    if column.blanks:
+        yield f"no value: {listed(column.blanks)}"
 
 
 def names_of_classes(classes: Any) -> list[Any]:

@@ -12,7 +12,7 @@ from widemargin.cli.labels import places_among
 from widemargin.cli.options import PlaceOptions
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import aligned, counted, show, show_json, tell
-from widemargin.tables.formats import LeftOut
+from widemargin.tables.delimited import LeftOut
 from widemargin.tables.names import listed
 
 _SIDES = np.array([-1, 1])  # a one-class model's outlier and inlier
@@ -31,6 +31,8 @@ def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
     else:
         classes = _SIDES if predictor.classes is None else predictor.classes
         facts, lines = _confusion(truth, predicted, classes, data.path)
+    if predictor.summary and predictor.summary.positive is not None:
+        facts["positive"] = predictor.summary.positive
     for note in left_out_notes(left_out, "Left out"):
         tell(note)
     if json:

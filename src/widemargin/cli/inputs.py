@@ -14,12 +14,13 @@ from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import counted, tell
 from widemargin.kernels import Precomputed
 from widemargin.libsvm.data import LibsvmData
-from widemargin.tables.formats import LeftOut
+from widemargin.schema.columns import Column
+from widemargin.tables.delimited import LeftOut
 from widemargin.tables.names import find, listed
-from widemargin.tables.options import Kind, ReadOptions
+from widemargin.tables.options import ReadOptions
 from widemargin.tables.reading import read_chunks
 from widemargin.tables.source import Source, opened
-from widemargin.tables.table import Table
+from widemargin.tables.table import Misfits, Table
 
 LARGEST_INDEX = 2**25  # Scaling and training keep a few numbers for every column.
 _MOST_NOTES = 10
@@ -43,38 +44,35 @@ class Input:
     first_index: int | None
 
     def chunks(self, predictor: Predictor, with_truth: bool) -> Iterator[Chunk]:
-        options = self.options
-        if options.missing is None and predictor.summary:
-            options = replace(options, missing=predictor.summary.missing)
-        with opened(self.path, options) as source:
+        with opened(self.path, self.options) as source:
             if source.format == "libsvm":
                 yield from self._of_libsvm(source, predictor)
             else:
-                yield from self._of_table(source, options, predictor, with_truth)
+                yield from self._of_table(source, predictor, with_truth)
 
-    def _of_table(
-        self, source: Source, options: ReadOptions, predictor: Predictor, with_truth: bool
-    ) -> Iterator[Chunk]:
-        target, names, kinds = self.target, predictor.names, None
+    def _of_table(self, source: Source, predictor: Predictor, with_truth: bool) -> Iterator[Chunk]:
+        target, names, schema = self.target, predictor.names, None
         trained_on: list[str] = []
         if names is not None:
             trained_on, target = self._trained_on(predictor, names)
-            kinds = _kinds(predictor, names)
+            schema = _schema(predictor, names)
             if with_truth and target is not None:
-                kinds[target] = "number" if predictor.task == "regression" else "text"
-        columns = predictor.preparation.columns if predictor.preparation else []
+                schema[target] = _target_column(predictor, target)
         tables: Any = read_chunks(
-            source, kinds, options, trained_on=trained_on, target=target,
-            levels={column.name: column.levels for column in columns},
-            decimal_commas=bool(predictor.summary and predictor.summary.decimal_commas),
-        )  # fmt: skip
-        warned: set[str] = set()
+            source, schema, self.options, trained_on=trained_on, target=target
+        )
+        misfits: dict[str, Misfits] = {}
         for table in tables:
-            for note in [*table.account, *_new_categories(table, predictor, warned)]:
+            for note in table.notes:
                 tell(note)
+            for found in table.misfits:
+                name = found.column.name
+                misfits[name] = misfits[name].merged(found) if name in misfits else found
             if names is None:
                 target = _target_by_position(table, predictor.n_features, target)
             yield _from_table(table, predictor, target, with_truth)
+        for found in misfits.values():
+            tell(found.sentence())
 
     def _trained_on(self, predictor: Predictor, names: list[str]) -> tuple[list[str], str | None]:
         """Give the training table's columns, and the name of the column of true values."""
@@ -96,8 +94,9 @@ class Input:
         first, width = self._first_index(parts(), predictor), predictor.n_features
         for data in parts():
             rows = data.rows_from(first, width)[:, : None if predictor.takes_wider_rows else width]
-            numbers = predictor.task == "regression"
-            truth = data.labels if numbers else np.array(spelt(data.labels), object)
+            truth = data.labels
+            if predictor.task != "regression":
+                truth = np.where(np.isnan(truth), np.array(None), np.array(spelt(truth), object))
             yield Chunk(rows, data.lines, truth)
 
     def _first_index(self, parts: Iterable[LibsvmData], predictor: Predictor) -> int:
@@ -154,32 +153,26 @@ def left_out_notes(rows: Sequence[LeftOut], what: str) -> list[str]:
     return notes
 
 
-def _new_categories(table: Table, predictor: Predictor, warned: set[str]) -> Iterator[str]:
-    """Name them once for each column, since they are often only spelt another way."""
-    for column in used(predictor.preparation.columns) if predictor.preparation else ():
-        complete = 0 < column.distinct == len(column.levels)
-        if not complete or table.kinds.get(column.name) != "text" or column.name in warned:
-            continue
-        if new := sorted(set(table.frame[column.name].dropna()) - set(column.levels)):
-            warned.add(column.name)
-            yield f"In {column.name!r}, training never saw {listed(new)}, so no category applies."
-
-
-def _kinds(predictor: Predictor, names: list[str]) -> dict[str, Kind]:
+def _schema(predictor: Predictor, names: list[str]) -> dict[str, Column]:
     if predictor.preparation is None:
-        return dict.fromkeys(names, "number")
+        return {name: Column(name, "number") for name in names}
     # Each member of a wrapper sets other columns aside.
     columns = predictor.preparation.columns
-    columns = columns if predictor.wrapper else tuple(used(columns))
-    return {c.name: "text" if c.kind == "category" else c.kind for c in columns}
+    return {column.name: column for column in (columns if predictor.wrapper else used(columns))}
+
+
+def _target_column(predictor: Predictor, name: str) -> Column:
+    """Labels are matched with the classes later, so they are set aside from the categories."""
+    learnt = (predictor.summary and predictor.summary.target_column) or Column(name, "number")
+    if predictor.task == "regression":
+        return replace(learnt, name=name, kind="number")
+    return Column(name, "category", set_aside="target", blanks=learnt.blanks)
 
 
 def _from_table(table: Table, predictor: Predictor, target: str | None, with_truth: bool) -> Chunk:
-    X = table.frame
-    if predictor.names is None:
-        X = X.drop(columns=[target] if target else [])
-    elif predictor.preparation is None:
-        X = X[predictor.names]
+    X: Any = table.frame if predictor.wrapper else table
+    if predictor.names is None or predictor.preparation is None:
+        X = table.frame[predictor.names or [name for name in table.names if name != target]]
     if predictor.preparation is None:
         _require_numbers(table, list(X.columns))
     truth = None

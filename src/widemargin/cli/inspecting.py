@@ -38,7 +38,8 @@ def inspect(model: str, json: bool) -> None:
             facts |= {"parameters": settings, "gap": record.gap}
             lines += [("Settings", ", ".join(f"{k} = {v}" for k, v in settings.items()))]
             lines += [] if record.gap is None else [("KKT gap", f"{record.gap:.2g}")]
+    columns = predictor.preparation.columns if predictor.preparation else ()
     if json:
-        show_json(facts)
+        show_json(facts | (describing.schema_facts(columns) if columns else {}))
     else:
-        show(aligned(lines))
+        show(aligned(lines) + (["", *aligned(describing.schema_lines(columns))] if columns else []))

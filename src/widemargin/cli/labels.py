@@ -2,57 +2,78 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from widemargin.arrays import Array
+from widemargin.arrays import Array, Data, densified
 from widemargin.cli.options import Task
+from widemargin.schema.spellings import by_value, canonical, respellings
 
 _FEW_CLASSES, _MANY_CLASSES, _MOST_CLASSES = 10, 100, 1000
 _EVEN = 10  # the commonest class over the rarest
-_WHOLE = re.compile(r"\+?(-?\d+)(?:\.0+)?")
+_TELLING = 5  # the columns that differ most between classes
 _PLAIN = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
-def guessed_task(numbers: Array) -> Task:
-    """Whole numbers name classes if there are few of them, or if they are all about as common."""
-    values, counts = np.unique(numbers, return_counts=True)
+def guessed_task(numbers: Array, features: Callable[[], Data]) -> Task:
+    """Whole numbers name classes if they are few, or all about as common and in no order."""
+    values, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     repeated = (values % 1 == 0).all() and len(values) <= len(numbers) / 2
+    if len(values) <= 2 or (repeated and len(values) <= _FEW_CLASSES):
+        return "classification"
     even = len(values) <= _MANY_CLASSES and counts.min() >= max(5, counts.max() / _EVEN)
-    classes = len(values) <= 2 or (repeated and (len(values) <= _FEW_CLASSES or even))
-    return "classification" if classes else "regression"
+    if repeated and even and not _is_quantity(codes, counts, features(), values[0] in (0, 1)):
+        return "classification"
+    return "regression"
 
 
-def key(label: object) -> str:
-    """Make 1, +1 and 1.0 the same label. 007 and 7 stay apart."""
-    whole = _WHOLE.fullmatch(text := str(label))
-    return whole[1] if whole else text
+def _is_quantity(codes: Array, counts: Array, X: Data, counted: bool) -> bool:
+    """Tell whether rows with neighbouring values are alike, as ages are and class numbers not.
+
+    Values that are `counted` from 0 or 1 are classes even so, unless neighbours overlap.
+    """
+    averaging = sp.csr_array((1 / counts[codes], (codes, np.arange(len(codes)))))
+    filled = sp.csr_array(X)
+    filled = filled[:, np.unique(filled.indices)]
+    means, squares = (densified(averaging @ part) for part in (filled, filled * filled))
+    between, within = means.var(axis=0), np.maximum(squares - means**2, 0).mean(axis=0)
+    total = np.maximum(between + within, np.finfo(float).tiny)
+    telling = np.argsort(-between / total)[:_TELLING]
+    # Von Neumann's ratio: a step between neighbours has twice the variance if order means nothing.
+    steps = (np.diff(means, axis=0) ** 2).mean(axis=0)
+    ordered = (steps / total)[telling].sum() < (between / total)[telling].sum()
+    return bool(ordered and not (counted and (4 * within < steps).any()))
 
 
 def spelt(numbers: Array) -> list[str]:
     """Give LIBSVM's labels, which are numbers however they were typed."""
-    return [key(number + 0.0) for number in numbers.tolist()]
+    return [canonical(str(number + 0.0)) for number in numbers.tolist()]
 
 
 def classes_from(words: Sequence[str], name: str) -> Array:
     """Give labels as they were typed, or as integers where those print the same."""
     counts = Counter(words)
-    commonest = {key(word): word for word, _ in reversed(counts.most_common())}
+    commonest = {canonical(word): word for word, _ in reversed(counts.most_common())}
     if len(commonest) > min(_MOST_CLASSES, max(2 * _FEW_CLASSES, len(words) / 2)):
         raise ValueError(
             f"{name} has {len(commonest):,} different values in {len(words):,} rows, which is too "
             "many for classes. Check --target, or for numbers use --task regression."
         )
     plain = all(map(_PLAIN.fullmatch, commonest.values()))
-    labels: dict[str, Any] = {word: commonest[key(word)] for word in counts}
+    labels: dict[str, Any] = {word: commonest[canonical(word)] for word in counts}
     return np.array([labels[word] for word in words]).astype(np.int64 if plain else str)
 
 
 def places_among(words: Sequence[str], classes: Array) -> Array:
     """Give each label's position in `classes`, or −1."""
-    known = {key(label): k for k, label in enumerate(classes.tolist())}
-    known |= {str(label): k for k, label in enumerate(classes.tolist())}
-    found = {word: known.get(word, known.get(key(word), -1)) for word in set(words)}
-    return np.array([found[word] for word in words], int)
+    known = {str(label): k for k, label in enumerate(classes.tolist())}
+    words = list(map(str, words))
+    meant = respellings(words, known, (canonical, _in_any_case, by_value))
+    return np.array([known.get(meant.get(word, word), -1) for word in words], int)
+
+
+def _in_any_case(word: str) -> str:
+    return word.casefold() if len(word) > 2 else word  # AA and Aa are two genotypes.

@@ -44,8 +44,12 @@ class LearnOptions:
         Ignore a column. Repeat the flag for several.
     keep
         Use a column although it looks like an identifier or free text.
+    type
+        COLUMN=KIND makes a column a number, category, date or text. Repeat the flag for several.
     metric
         The scikit-learn scorer to tune for, such as f1_macro. Default: accuracy or r2.
+    positive
+        The class that f1, precision and recall speak of. Default: 1, true or yes, or the rarer.
     class_weight
         Give each class the same total weight.
     budget
@@ -80,7 +84,9 @@ class LearnOptions:
     probability: bool = True
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    type: tuple[str, ...] = ()
     metric: str | None = None
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     class_weight: Literal["balanced"] | None = None
     budget: int | None = None
     search_rows: int = 5000

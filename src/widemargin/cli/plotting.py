@@ -37,7 +37,7 @@ def _rows(predictor: Predictor, data: Input) -> tuple[Any, Any]:
     """Give the rows, and their true values if the model knows where to find them."""
     chunks = list(data.chunks(predictor, with_truth=True))
     if predictor.names:
-        X = pd.concat([chunk.X for chunk in chunks], ignore_index=True)
+        X = pd.concat([getattr(c.X, "frame", c.X) for c in chunks], ignore_index=True)
         X = X[[name for name in predictor.names if name in X]]
     else:
         parts = [chunk.X[:, : predictor.n_features] for chunk in chunks]

@@ -19,7 +19,10 @@ _TASKS: dict[str | None, Task] = {
     "nu-svr": "regression",
     "one-class": "novelty",
 }
-_FIXED = ("C", "nu", "epsilon", "weighting", "degree", "coef0", "metric", "class_weight", "budget")
+_FIXED = (
+    "C", "nu", "epsilon", "weighting", "degree", "coef0", "metric", "positive", "class_weight",
+    "budget",
+)  # fmt: skip
 
 
 def train(
@@ -32,10 +35,7 @@ def train(
     examples = _read(data, target, learning, reading)
     auto = _learner(examples, folds, learning, place).fit(examples.X, examples.y)
     auto.summary_ = replace(
-        auto.summary_,
-        target_place=examples.target_place,
-        missing=reading.missing,
-        decimal_commas=examples.decimal_commas,
+        auto.summary_, target_place=examples.target_place, target_column=examples.target_column
     )
     auto.machine_.model_ = replace(auto.machine_.model_, first_index=examples.first_index)
 
@@ -46,7 +46,8 @@ def train(
         from widemargin.report import render
 
         page = render(
-            auto, examples.X, examples.y, title=None if data == "-" else Path(data).name,
+            auto, getattr(examples.X, "frame", examples.X), examples.y,
+            title=None if data == "-" else Path(data).name,
             account=examples.account, left_out=examples.left_out,
         )  # fmt: skip
         with replacing(report) as stream:
@@ -85,7 +86,7 @@ def _learner(examples: Examples, folds: int, learning: LearnOptions, place: Plac
     kinds: Any = {"classification": AutoSVC, "regression": AutoSVR, "novelty": AutoOneClass}
     auto = kinds[examples.task](
         gamma=_gamma(learning), scale=learning.scale, drop=examples.drop, keep=examples.keep,
-        cv=folds, random_state=learning.seed,
+        types=examples.types, cv=folds, random_state=learning.seed,
     )  # fmt: skip
     by_nu = learning.nu is not None
     if learning.formulation:

@@ -8,12 +8,14 @@ from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 
-from widemargin.auto.columns import Column
 from widemargin.auto.summary import Summary
+from widemargin.files.migration import migrate_version_1
 from widemargin.files.numbers import Count, extract_arrays, write_json
 from widemargin.files.records import Labels, ModelRecord, Record, Scalar
+from widemargin.schema.columns import Column
+from widemargin.tables.options import Kind
 
-VERSION = 1
+VERSION = 2
 
 
 Scale = Annotated[float, msgspec.Meta(gt=0)]
@@ -51,6 +53,7 @@ class AutoRecord(Record, tag="auto", tag_field="type", kw_only=True):
     parameters: Parameters
     drop: list[str] = []  # noqa: RUF012 (msgspec copies it)
     keep: list[str] = []  # noqa: RUF012
+    types: dict[str, Kind] | None = None
     template: Parameters | None = None
     summary: Summary
     preparation: TablePreparation | SparsePreparation
@@ -99,7 +102,10 @@ def read(stream: BufferedReader[Any], name: str) -> Learner:
         )
     with blaming(name):
         decoder = msgspec.json.Decoder(_Document, dec_hook=lambda _, key: arrays.get(key))
-        return decoder.decode(outline).learner
+        learner = decoder.decode(outline).learner
+        if version == 1:
+            migrate_version_1(learner, outline)
+        return learner
 
 
 @contextmanager

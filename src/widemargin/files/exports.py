@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import Column, used
+from widemargin.auto.columns import used
 from widemargin.auto.encoding import SparseScaling
 from widemargin.auto.preparation import Preparation
 from widemargin.files.atomic import Transaction
@@ -19,6 +19,7 @@ from widemargin.libsvm.models import TIE_NOTICE, changes_ties, is_libsvm_model, 
 from widemargin.libsvm.ranges import range_file
 from widemargin.libsvm.scaling import Scaling
 from widemargin.model import Model
+from widemargin.schema.columns import Column
 from widemargin.tables.names import listed
 
 _CRUSHING = 1e300  # A column that is divided by this has no effect.

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.auto.columns import names_of
+from widemargin.auto.columns import name_of, names_of
 from widemargin.auto.estimators import Auto, AutoOneClass, AutoSVC, AutoSVR
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.machine import SupportVectorMachine
@@ -96,9 +96,10 @@ def record_of(learner: Any) -> Any:
         )
     if isinstance(learner, Auto):
         return AutoRecord(
-            parameters=_parameters(learner, "drop", "keep"),
+            parameters=_parameters(learner, "drop", "keep", "types"),
             drop=sorted(names_of(learner.drop)),
             keep=sorted(names_of(learner.keep)),
+            types=learner.types and {name_of(name): k for name, k in learner.types.items()},
             template=None if learner.machine is None else _parameters(learner.machine),
             summary=learner.summary_,
             preparation=preparation_record(learner.preparation_),
@@ -122,7 +123,7 @@ def learner_of(record: Learner) -> Any:
     preparation, model = parts_of(record)
     machine = _machine_of(record.machine, model)
     auto = _AUTOS[type(machine)](**_arguments(record.parameters))
-    auto.drop, auto.keep = tuple(record.drop), tuple(record.keep)
+    auto.drop, auto.keep, auto.types = tuple(record.drop), tuple(record.keep), record.types
     if record.template is not None:
         auto.machine = type(machine)(**_arguments(record.template))
     return auto._adopt(preparation, machine, record.summary)
@@ -187,8 +188,8 @@ def _wrapper_of(record: WrapperRecord) -> Wrapper:
 
 def _parameters(learner: Any, *left_out: str) -> Parameters:
     names = _library_class(learner)._get_param_names()
-    plain = {name: _plain(getattr(learner, name, None)) for name in names}
-    return {k: v for k, v in plain.items() if v is not None and k not in (*_LOCAL, *left_out)}
+    plain = {name: _plain(getattr(learner, name, None)) for name in names if name not in left_out}
+    return {k: v for k, v in plain.items() if v is not None and k not in _LOCAL}
 
 
 def _arguments(parameters: Parameters) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import name_of, used
-from widemargin.auto.frames import retyped
+from widemargin.auto.columns import used
+from widemargin.auto.frames import labelled_columns, places_of, typed_frame
 from widemargin.plot import style
 from widemargin.plot.choice import chosen_columns
 from widemargin.plot.parts import Parts
@@ -34,11 +34,11 @@ def boundary(
     follows the two columns that sway the model most, and holds the others at their median or mode.
     `columns` picks one or two yourself, by name or by position from 0.
     """
-    if hasattr(model, "columns_") and hasattr(X, "columns"):  # It reads tables in its own way.
-        kinds = {column.name: column.kind for column in used(model.columns_)}
-        X = retyped(X, kinds)
-        if columns is None and len(kinds) <= 2:
-            columns = [name for name in X.columns if name_of(name) in kinds] or None
+    if getattr(model, "columns_", None) and labelled_columns(X):  # It reads tables in its own way.
+        X = typed_frame(X, model.columns_, model.preparation_.named)
+        if columns is None and len(used(model.columns_)) <= 2:
+            places = places_of(X.columns, model.columns_, model.preparation_.named)
+            columns = [X.columns[place] for place in sorted(places.values())]
     table, parts = Table(X), Parts.of(model)
     if str(getattr(parts.machine, "kernel", "")) == "precomputed" and not parts.steps:
         raise ValueError("A precomputed kernel has no values between the rows, so none to draw.")

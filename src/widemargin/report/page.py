@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin import __version__, plot
 from widemargin.auto.estimators import Auto
+from widemargin.auto.frames import labelled_columns, typed_frame
 from widemargin.auto.mistakes import Confusion, Errors
 from widemargin.report.pictures import landscape, picture, residuals
-from widemargin.tables.cells import spelt
+from widemargin.schema.cells import spelt
 from widemargin.tables.names import listed
 
 _SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "weighting", "class_weight")
@@ -42,6 +43,8 @@ def render(
     if not isinstance(model, Auto):
         raise TypeError(f"A report needs an AutoSVC or AutoSVR, not {type(model).__name__}.")
     check_is_fitted(model)
+    if model.columns_ and labelled_columns(X):
+        X = typed_frame(X, model.columns_, model.preparation_.named)
     summary, machine = model.summary_, model.machine_
     validation, search = getattr(model, "validation_", None), getattr(model, "search_", None)
     if validation is not None and np.shape(X)[0] != summary.rows:

@@ -1,229 +1,143 @@
-"""Turn each kind of file into the same thing: batches of columns, with a line for each row."""
+"""Turn each kind of file into the same thing: batches of cells, and the types that it declares."""
 
-import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import batched, chain, islice
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from widemargin.extras import require
-from widemargin.tables.cells import spelt, tidy
+from widemargin.schema.cells import as_cells, spelt, tidy
+from widemargin.schema.columns import Column
+from widemargin.tables.delimited import Batch, batch_of, only_data, split, split_blocks
 from widemargin.tables.layout import DELIMITERS, Layout, Row, choose_delimiter, choose_layout
-from widemargin.tables.names import find, listed
-from widemargin.tables.options import Kind, ReadOptions, TableError
+from widemargin.tables.names import find, listed, match
+from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.source import Source
 
-# A column's cells are one string, with a NUL after each, which takes a tenth of the memory of a
-# list. Numbers that were stored as numbers stay in an array.
-Cells = str | np.ndarray
-
-_SAMPLE_ROWS, _BLOCK_LINES = 200, 100
-_BATCH_CELLS = 5000  # Small enough that a batch's rows stay in the processor's cache.
-_PARQUET_CELLS = 500_000
-_MOST_BLANK_ROWS = 100_000
-_COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_ARFF_WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|"""
-_ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_WORD}[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_ARFF_FIELD = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_ARFF_WORD}[^,]*))\s*")
-
-
-class LeftOut(NamedTuple):
-    line: int
-    reason: str
-
-
-class Batch(NamedTuple):
-    lines: np.ndarray
-    columns: list[Cells]
-    left_out: list[LeftOut]
+_SAMPLE_ROWS, _BATCH_CELLS = 200, 100_000
+_ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "discrete": "category", "time": "date"}
+_ORANGE_TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time")
+_ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ARFF_CODE = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=\d)%(?! *[^\s,]))*+")
+_ARFF_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w*)\s*(.*)")
+_ARFF_FIELD = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_QUOTED}|[^,]*))")
+_ARFF_TOKEN = re.compile(rf"{_QUOTED}|[^\s,]+")
+_ARFF_WEIGHT = re.compile(r"[\s,]\{ *[\d.eE+-]+ *\}$")
+_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H"}
+_JAVA_DATE |= {"h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z"}
 
 
 @dataclass
 class Contents:
-    header: list[str] | None
-    width: int
+    layout: Layout
     batches: Iterator[Batch]
-    account: list[str]
+    how: str
+    notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
-    declared: dict[int, Kind] = field(default_factory=dict)
+    declared: dict[int, Column] = field(default_factory=dict)
+    target: int | None = None
 
 
 def contents(source: Source, options: ReadOptions, expected: Collection[str] = ()) -> Contents:
-    if source.format == "parquet":
-        return _parquet(source)
-    if source.format == "arff":
-        return _arff(source)
+    """`expected` names help to find a header."""
+    if source.format in ("parquet", "arff"):
+        return _parquet(source) if source.format == "parquet" else _arff(source)
+    skip = max(options.skip_lines or 0, 0)
     if source.format == "xlsx":
         sheet, rows = _sheet(source, options)
-        return _laid_out(_filled(rows), source, options, expected, f"sheet {sheet!r}")
-    lines = _lines(source)
-    first = 1 + sum(1 for _ in islice(lines, max(options.skip_lines or 0, 0)))
-    head = list(islice(lines, _SAMPLE_ROWS))
+        rows = list(_filled(row for row in rows if row[0] > skip))
+        found, first = _laid_out(rows[:_SAMPLE_ROWS], source, options, expected, f"sheet {sheet!r}")
+        body = batch_of((row for row in rows if row[0] >= first), found.layout)
+        return replace(found, batches=only_data([body], found.layout))
+    lines = (row for row in _lines(source, skip) if row[1].strip())
+    top = next(lines, (skip + 1, ""))[0]
+    head = [line for _, line in islice(_lines(source, top - 1), _SAMPLE_ROWS)]
+    # Under the name of a single column, spaces are part of the values.
+    possible = [each for each in DELIMITERS if each != " " or not match(expected, head[:1])]
     delimiter = _given_delimiter(options, head) or choose_delimiter(
-        {each: list(_filled(_split(head, each, first))) for each in DELIMITERS}
+        {each: list(_filled(split(head, each, top)[0])) for each in possible}
     )
-    rows = _trimmed(_split(chain(head, lines), delimiter, first))
     how = f"{source.encoding} text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
-    found = _laid_out(rows, source, options, expected, how)
-    found.delimiter = delimiter
-    return found
+    sample = split(head, delimiter, top, more=len(head) == _SAMPLE_ROWS)[0]
+    found, first = _laid_out(sample, source, options, expected, how)
+    blocks = source.blocks(int(np.clip(2000 * found.layout.width, 1 << 20, 1 << 26)), first - 1)
+    batches = only_data(split_blocks(blocks, delimiter, found.layout, first), found.layout)
+    return replace(found, batches=batches, delimiter=delimiter)
 
 
-def _lines(source: Source) -> Iterator[str]:
-    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in source.blocks())
+def _lines(source: Source, skip: int = 0) -> Iterator[tuple[int, str]]:
+    blocks = (block.removesuffix("\n").split("\n") for block in source.blocks(skip=skip))
+    return enumerate(chain.from_iterable(blocks), skip + 1)
 
 
 def _given_delimiter(options: ReadOptions, head: list[str]) -> str | None:
-    if options.delimiter is None:
-        hint = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None  # Excel's convention.
-        if hint:
-            head[0] = ""
-        return hint[1] if hint else None
-    delimiter = {"tab": "\t", r"\t": "\t", "space": " "}.get(options.delimiter, options.delimiter)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise TableError(f"--delimiter is one character, tab or space, and not {delimiter!r}.")
-    return delimiter
-
-
-def _split(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]:
-    """Split a block of lines in one call wherever each of them is a row."""
-    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rest = (line.replace("\t", " ").strip() for line in lines) if delimiter == " " else iter(lines)
-
-    def blocks(number: int) -> Iterator[Iterable[Row]]:
-        while block := list(islice(rest, _BLOCK_LINES)):
-            rows = []
-            with suppress(csv.Error):
-                rows = list(reader(block))
-            if len(rows) == len(block):
-                yield enumerate(rows, number)
-            else:
-                yield ((number + at, fields) for at, fields in _records(block, rest, reader))
-            number += len(block)
-
-    return chain.from_iterable(blocks(first))
-
-
-def _records(block: list[str], rest: Iterator[str], reader: Any) -> Iterator[Row]:
-    """Split rows that may span lines. The block grows from the `rest` until its last row ends."""
-
-    def lines(start: int) -> Iterator[str]:
-        yield from block[start:]
-        for line in rest:
-            block.append(line)
-            yield line
-
-    at = 0
-    while at < len(block):
-        record = reader(f"{line}\n" for line in lines(at))
-        try:
-            yield at, next(record)
-        except csv.Error:
-            # A stray quote has swallowed the lines after it. Alone, it spoils only its own.
-            for own in range(at, at + record.line_num):
-                try:
-                    yield own, next(reader([block[own]], strict=False))
-                except csv.Error:  # A field is longer than the csv module allows.
-                    yield own, block[own].split(record.dialect.delimiter)
-        at += record.line_num
+    given = options.delimiter
+    if head and (hint := re.fullmatch(r'"?sep=([^"])"?\s*', head[0])):  # Excel's convention.
+        head[0], given = "", given or hint[1]
+    given = {"tab": "\t", r"\t": "\t", "space": " "}.get(given or "", given)
+    if given is not None and (len(given) != 1 or given in '"\r\n'):
+        raise TableError(f"A delimiter is one character, tab or space, and not {given!r}.")
+    return given
 
 
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(map(str.strip, row[1])))
 
 
-def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
-    """Drop empty rows, but not ",,," between others: that is how a row of blanks is written."""
-    blanks: list[Row] = []
-    for row in rows:
-        if (fields := row[1]) and (fields[0].strip() or "".join(fields).strip()):
-            if blanks:
-                yield from (blank for blank in blanks if len(blank[1]) == len(fields))
-                blanks.clear()
-            yield row
-        elif len(blanks) < _MOST_BLANK_ROWS:  # A spreadsheet may export a million below its table.
-            blanks.append(row)
-
-
 def _laid_out(
-    rows: Iterator[Row], source: Source, options: ReadOptions, expected: Collection[str], how: str
-) -> Contents:
-    head = list(islice(rows, _SAMPLE_ROWS))
-    sample = list(_filled(head))
+    head: list[Row], source: Source, options: ReadOptions, expected: Collection[str], how: str
+) -> tuple[Contents, int]:
+    """Describe a table by its first rows, and give the line where its data starts."""
+    declared, target = _orange(head[:3])
+    sample = list(_filled([head[0], *head[3:]] if declared else head))
     if not sample:
         raise TableError(f"{source.name} is empty.")
     layout = choose_layout(sample, options, source.name, expected)
-    header = f"the header on line {layout.start}" if layout.header else "no header"
-    account = [f"Read {Path(source.name).name} as {how}, with {header}."]
+    if declared:
+        layout = Layout([tidy(name) for name in head[0][1]], len(head[0][1]), head[0][0])
+    how += f", with the header on line {layout.start}" if layout.header else ", with no header"
+    found = Contents(layout, iter(()), how, declared=declared, target=target)
     if titles := [line for line, _ in sample if line < layout.start]:
-        account.append(f"Skipped what stands above the table (line {listed(titles)}).")
+        found.notes.append(f"Skipped what stands above the table (line {listed(titles)}).")
     if layout.units:
-        account.append(f"Skipped the units below the header (line {layout.units}).")
-    first = layout.start + bool(layout.header)
-    body = [row for row in head if row[0] >= first and row[0] != layout.units]
-    return Contents(layout.header, layout.width, _batches(chain(body, rows), layout), account)
+        found.notes.append(f"Skipped the units below the header (line {layout.units}).")
+    last = head[2][0] if declared else layout.units or layout.start - (not layout.header)
+    below = (line for line, _ in head if line > last)
+    return found, next(below, last + 1 + "".join(layout.header or ()).count("\n"))
 
 
-def _batches(rows: Iterator[Row], layout: Layout) -> Iterator[Batch]:
-    width, header = layout.width, layout.header
-    size = max(_BATCH_CELLS // width, 50)
-    batch = list(islice(rows, size))
-    while batch:
-        following = list(islice(rows, size))
-        lines, kept, left_out = [], [], []
-        for line, fields in batch:
-            if len(fields) != width and not _fitted(fields, layout):
-                if not _COMMENT.match(fields[0]):
-                    noun = "field" if len(fields) == 1 else "fields"
-                    left_out.append(LeftOut(line, f"has {len(fields)} {noun}, not {width}"))
-            elif fields == header:
-                left_out.append(LeftOut(line, "repeats the header"))
-            else:
-                lines.append(line)
-                kept.append(fields)
-        if not following and (at := _totals(kept)):
-            del kept[at]
-            left_out.append(LeftOut(lines.pop(at), "is a row of totals"))
-        columns = ["\0".join(cells) + "\0" for cells in zip(*kept, strict=True)]
-        yield Batch(np.array(lines, dtype=np.int64), [*columns] or [""] * width, left_out)
-        batch = following
+def _orange(rows: list[Row]) -> tuple[dict[int, Column], int | None]:
+    """Read Orange's second and third header rows: each column's type, and its role."""
+    if len(rows) < 3 or not len(rows[2][1]) <= len(rows[1][1]) == len(rows[0][1]):
+        return {}, None
+    types, flags = ([tidy(cell) for cell in fields] for _, fields in rows[1:])
+    roles = [_ORANGE_FLAG.fullmatch(flag) for flag in flags]
+    known = all(_ORANGE_TYPE.fullmatch(word) or " " in word or not word for word in types)
+    if not (known and all(roles) and ({"continuous", "discrete"} & {*types} or "class" in flags)):
+        return {}, None
+    letters = {at: role[1][0] for at, role in enumerate(roles) if role and role[1]}
+    kinds = {word[0]: kind for word, kind in _ORANGE_KINDS.items()} | _ORANGE_KINDS
+    return {
+        at: Column("", kinds.get(word, "category"), set_aside=None if role == "c" else "dropped")
+        for at, word in enumerate(types)
+        if (role := letters.get(at, "c")) != "c" or word
+    }, next((at for at, letter in letters.items() if letter == "c"), None)
 
 
-def _fitted(fields: list[str], layout: Layout) -> bool:
-    """Mend a row, in place, that differs from the header only by a delimiter at the end."""
-    if len(fields) == layout.width - 1 and layout.header and not layout.header[-1]:
-        fields.append("")
-    return len(fields) == layout.width
-
-
-def _totals(rows: list[list[str]]) -> int | None:
-    """Find a row of totals at the foot of a table, where only notes may follow it."""
-    for at in range(len(rows) - 1, 0, -1):
-        cells = [(column, tidy(cell)) for column, cell in enumerate(rows[at]) if cell.strip()]
-        column, label = cells[0] if cells else (0, "")
-        if _TOTAL.fullmatch(label) and all(tidy(row[column]) != label for row in rows[:at]):
-            return at
-        if len(cells) > 1:
-            break
-    return None
-
-
-def _sheet(source: Source, options: ReadOptions) -> tuple[str, Iterator[Row]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _sheet(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        source.stream.seek(0)
         book = CalamineWorkbook.from_filelike(source.stream)
-        names = book.sheet_names
-        if options.sheet is not None:
-            names = [find(options.sheet, names, source.name, "sheet")]
+        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        if options.sheet is not None or not names:
+            names = [find(options.sheet or 1, book.sheet_names, source.name, "sheet")]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise TableError(f"{source.name} could not be read as a workbook ({error}).") from None
@@ -231,77 +145,98 @@ def _sheet(source: Source, options: ReadOptions) -> tuple[str, Iterator[Row]]:
     # Notes are narrow or short beside the data. Two real tables are the user's to choose from.
     tables = [s.name for s in sheets if s.width > 1 and 5 * s.height > max(sheets[0].height, 10)]
     if len(tables) > 1:
-        raise TableError(f"{source.name} has tables on {listed(tables)}. Choose with --sheet.")
-    cells = sheets[0].to_python(skip_empty_area=True)
-    top = sheets[0].start[0] if sheets[0].start else 0
-    mark = options.decimal or "."
-    rows = ((line, [spelt(v, mark) for v in row]) for line, row in enumerate(cells, top + 1))
-    return sheets[0].name, (row for row in rows if row[0] > (options.skip_lines or 0))
+        raise TableError(f"{source.name} has tables on {listed(tables)}.", ("sheet", ...))
+    rows = enumerate(sheets[0].to_python(skip_empty_area=True), (sheets[0].start or [0])[0] + 1)
+    return sheets[0].name, [(line, [spelt(value, True) for value in row]) for line, row in rows]
 
 
 def _parquet(source: Source) -> Contents:
-    parquet = require("pyarrow.parquet", "parquet", "Reading Parquet")
-    from pyarrow import ArrowException, types
+    from pyarrow.parquet import ParquetFile
 
     def batches() -> Iterator[Batch]:
         done = 0
-        for batch in file.iter_batches(max(_PARQUET_CELLS // len(names), 50), columns=names):
-            columns: list[Cells] = [
-                column.to_numpy(zero_copy_only=False)
-                if types.is_integer(column.type) or types.is_floating(column.type)
-                else "".join(f"{spelt(value)}\0" for value in column.to_pylist())
-                for column in batch.columns
-            ]
-            yield Batch(done + 1 + np.arange(len(batch)), columns, [])
+        for batch in file.iter_batches(max(_BATCH_CELLS // (len(names) or 1), 200), columns=names):
+            cells = {str(at): as_cells(column) for at, column in enumerate(batch.columns)}
+            yield Batch(done + 1 + np.arange(len(batch)), pa.table(cells), [])
             done += len(batch)
 
-    try:
-        file = parquet.ParquetFile(source.stream)
-    except ArrowException as error:
-        raise TableError(f"{source.name} could not be read as Parquet ({error}).") from None
+    file = ParquetFile(source.stream)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    account = [f"Read {Path(source.name).name} as Parquet."]
-    return Contents([tidy(name) for name in names], len(names), batches(), account)
+    # Arrow restores only categories of text. pandas notes the others beside the data.
+    noted = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+    categories = {
+        each.get("field_name") for each in noted if each.get("pandas_type") == "categorical"
+    }
+    declared = {at: Column("", "category") for at, name in enumerate(names) if name in categories}
+    layout = Layout([tidy(name) for name in names], len(names), 0)
+    return Contents(layout, batches(), "Parquet", declared=declared)
 
 
 def _arff(source: Source) -> Contents:
-    stripped = ((number, line.strip()) for number, line in enumerate(_lines(source), 1))
-    lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
-    names: list[str] = []
-    zeros: list[str] = []
-    declared: dict[int, Kind] = {}
-    for _, line in lines:
-        if line.lower().startswith("@data"):
-            break
-        if attribute := _ARFF_ATTRIBUTE.match(line):
-            nominal = attribute[2].startswith("{")
-            if nominal:
-                declared[len(names)] = "text"
-            names.append(tidy(_unquoted(attribute[1])))
-            zeros.append(_arff_fields(attribute[2].strip("{}"))[0] if nominal else "0")
-    if not names:
+    code = ((at, _ARFF_CODE.findall(s)[0] if "%" in s else s) for at, s in _lines(source))
+    lines = ((at, line.strip()) for at, line in code if line.strip())
+    header = iter(lambda: next(lines, (0, "@data"))[1], None)
+    attributes = []
+    while not (line := next(header)).lower().startswith("@data"):
+        attributes += _ARFF_ATTRIBUTE.findall(line)[:1]
+    if not attributes:
         raise TableError(f"{source.name} has no @attribute line, so it is not ARFF.")
+    layout = Layout([tidy(_unquoted(name)) for name, *_ in attributes], len(attributes), 0)
+    found, zeros, readers = Contents(layout, iter(()), "ARFF"), ["0"] * layout.width, {}
+    for at, (_, kind, rest) in enumerate(attributes):
+        if kind == "{":
+            zeros[at] = _unquoted(_ARFF_FIELD.findall(rest.removesuffix("}"))[0])
+            found.declared[at] = Column("", "category")
+        elif kind.lower() == "date":
+            found.declared[at], readers[at] = _arff_date(_unquoted(rest))
+        elif kind.lower() != "string":
+            found.declared[at] = Column("", "number", decimal=".")
 
     def row(line: str) -> list[str]:
-        if not line.startswith("{"):
-            return _arff_fields(line)
-        fields = zeros.copy()  # A sparse row lists "index value" for all that is not zero.
-        for pair in filter(None, _ARFF_FIELD.findall(line.strip("{} "))):
-            index, _, value = pair.partition(" ")
-            if not index.isdecimal() or int(index) >= len(fields):
-                raise TableError(f"{source.name} has {pair!r}, but no attribute {index}.")
-            fields[int(index)] = _unquoted(value.strip())
-        return fields
+        line, weighted = _ARFF_WEIGHT.subn("", line) if line.endswith("}") else (line, 0)
+        if weighted and not found.notes:
+            found.notes.append("Ignored the weights of its rows: each counts once.")
+        fields = _ARFF_FIELD.findall((line := line.rstrip(", ") if weighted else line).strip("{} "))
+        if line.startswith("{"):  # A sparse row lists "index value" for all that is not zero.
+            pairs, fields = filter(None, fields), zeros.copy()
+            for index, _, value in (pair.replace("\t", " ", 1).partition(" ") for pair in pairs):
+                if not index.isdecimal() or len(index) > 9 or int(index) >= len(fields):
+                    raise TableError(f"{source.name} has no attribute {index!r} for {value!r}.")
+                fields[int(index)] = value
+        elif len(fields) != layout.width == len(tokens := _ARFF_TOKEN.findall(line)):
+            fields = tokens
+        words = ("" if word.strip() == "?" else _unquoted(word.strip()) for word in fields)
+        return [readers[at](word) if at in readers else word for at, word in enumerate(words)]
 
-    rows = _filled((number, row(line)) for number, line in lines)
-    batches = _batches(rows, Layout(None, len(names), 0))
-    return Contents(
-        names, len(names), batches, [f"Read {Path(source.name).name} as ARFF."], ",", declared
+    def batches() -> Iterator[Batch]:
+        for part in batched(lines, _BATCH_CELLS // layout.width + 1, strict=False):
+            batch = batch_of(((at, row(line)) for at, line in part), layout)
+            kinds = zip(batch.cells.columns, attributes, strict=True)
+            cells = [c.dictionary_encode() if kind == "{" else c for c, (_, kind, _) in kinds]
+            yield batch._replace(cells=pa.table(cells, batch.cells.column_names))
+
+    found.batches = batches()
+    return found
+
+
+def _arff_date(java: str) -> tuple[Column, Callable[[str], str]]:
+    """Give a function that respells a date of this pattern so that it can be read in one way."""
+    pattern = re.sub(
+        r"'([^']*)'|([a-zA-Z])\2*",
+        lambda m: m[1] or _JAVA_DATE.get(m[0]) or _JAVA_DATE.get(m[0][0], ""),
+        java.replace("%", "%%"),
     )
 
+    yearless = "%y" not in pattern.lower()
 
-def _arff_fields(line: str) -> list[str]:
-    return [_unquoted(word) for word in _ARFF_FIELD.findall(line)]
+    def respelt(word: str) -> str:
+        with suppress(ValueError, re.PatternError):
+            time = datetime.strptime("2000 " * yearless + word, "%Y " * yearless + pattern)
+            return time.strftime("%d %b %y %H:%M:%S.%f%z") if "%y" in pattern else time.isoformat()
+        return word
+
+    order: Any = {"d": "day-first", "M": "month-first"}.get(java[:1])
+    return Column("", "date", date_order=order), respelt
 
 
 def _unquoted(word: str) -> str:

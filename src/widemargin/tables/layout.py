@@ -1,12 +1,12 @@
-"""Choose the delimiter, the header row and the decimal mark from a sample of a file."""
+"""Choose the delimiter and the header row from a sample of a file."""
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
-from widemargin.tables.cells import MISSING, NO_NUMBER, is_date, is_number, number, tidy
+from widemargin.schema.cells import MISSING, NO_NUMBER, is_date, is_number, is_time, number, tidy
 from widemargin.tables.names import match
 from widemargin.tables.options import ReadOptions, TableError
 
@@ -38,6 +38,8 @@ def choose_delimiter(splits: Mapping[str, Sequence[Row]]) -> str:
         share, numbers = count / len(rows), sum(is_number(tidy(cell)) for cell in last[:_WIDEST])
         if delimiter == " ":  # Words have spaces between them too, but seldom so evenly.
             share = share / 2 if share > 0.7 and (numbers or (width > 2 and count > 9)) else 0
+        elif all(sum(map(bool, fields)) < 2 for fields in rows):  # It only ends the lines.
+            share = min(share, 0.2)
         return share, numbers
 
     best = max(splits, key=merit)
@@ -69,9 +71,10 @@ def choose_layout(
         broken = [line for line, fields in above if sum(map(is_number, fields)) > 1]
         return Layout(None, width, min([(first if first and width > 2 else full[0])[0], *broken]))
     line, fields = header or first or full[0]
-    units = [at for at, cells in above if at > line and columns.are_measured_in(cells)]
+    below = [row for row in above if row[0] > line] if first else []
+    units = below[0][0] if len(below) == 1 and columns.are_measured_in(below[0][1]) else None
     fields = _aligned(fields, [cells for _, cells in full], alone=widths[len(fields)] == 1)
-    return Layout(fields, len(fields), line, units[0] if first and len(units) == 1 else None)
+    return Layout(fields, len(fields), line, units)
 
 
 def _past_details(rows: Sequence[Row], columns: _Columns) -> Sequence[Row]:
@@ -144,8 +147,8 @@ class _Columns:
         cells = [row[at] for at in self.numeric if _filled(row[at])]
         numbers, repeats = sum(map(_measured, cells)), self._repeats(row)
         words = len(cells) - numbers
-        if repeats:
-            return numbers + repeats >= words
+        if repeats:  # A column may be named after one of its values, as spam is.
+            return numbers + repeats >= words if numbers else repeats > words
         if 2 * sum(map(bool, row)) < self.used and numbers < 2:
             return False  # A title, padded to the table's width.
         if self._counts(row) and len(self.rows) > 9 and sum(map(self._counts, self.rows[:50])) < 2:
@@ -164,12 +167,17 @@ class _Columns:
     def check_data(self, row: Row, source: str) -> None:
         """Refuse to guess about a first row such as "450, 720, class"."""
         line, fields = row
-        for at, seen in () if self._repeats(fields) else self.words.items():
-            if seen[fields[at]] == 1 and seen.total() >= 20 and sorted(seen.values())[1] > 2:
-                raise TableError(
-                    f"Line {line} of {source} could be a header or a row: it holds numbers, but "
-                    f"{fields[at]!r} is in no other row. Say which with --header or --no-header."
-                )
+        odd = [fields[at] for at, seen in self.words.items() if _stands_out(fields[at], seen)]
+        if repeats := self._repeats(fields):
+            cells = [fields[at] for at in self.numeric if _filled(fields[at])]
+            words = [cell for cell in cells if not _measured(cell)]
+            odd = words if 2 * len(words) >= len(cells) > 0 else odd * (not cells)
+            odd = odd if words or len(odd) >= repeats else []
+        if odd:
+            raise TableError(
+                f"Line {line} of {source} could be a header or a row: it looks like a row, but "
+                f"for {odd[0]!r}.", ("header", True), ("header", False),
+            )  # fmt: skip
 
     def _repeats(self, row: list[str]) -> int:
         """Count the cells that come again lower down. A header may come again once."""
@@ -184,17 +192,16 @@ class _Columns:
         return len(steps) > 8 or set(steps) == {1} or (len(steps) > 2 and len(set(steps)) == 1)
 
 
+def _stands_out(cell: str, seen: Counter[str]) -> bool:
+    """Tell whether it alone does not repeat, or alone is one word among sentences."""
+    if seen[cell] != 1 or seen.total() < 20:
+        return False
+    return sorted(seen.values())[1] > 2 or [word for word in seen if " " not in word] == [cell]
+
+
 def _filled(cell: str) -> bool:
     return cell not in MISSING and cell not in NO_NUMBER
 
 
 def _measured(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
-
-
-def shown_mark(cells: Iterable[str]) -> str | None:
-    """Find the decimal mark from cells that fit only one: 0,5 and 1,234.5 do, and 1,234 not."""
-    marked = (tidy(cell) for cell in cells if "," in cell or "." in cell)
-    fits = ([mark for mark in ".," if not math.isnan(number(cell, mark))] for cell in marked)
-    votes = Counter(islice((marks[0] for marks in fits if len(marks) == 1), 50))
-    return votes.most_common(1)[0][0] if votes else None
+    return is_number(cell) or is_date(cell) or is_time(cell)

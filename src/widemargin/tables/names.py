@@ -12,15 +12,14 @@ _MOST_LISTED = 12
 
 def unique_names(header: Iterable[str]) -> list[str]:
     """Give a blank name its position, as in "column 3", and a repeated one a count: "age (2)"."""
-    names: dict[str, None] = {}
+    counts: dict[str, int] = {}
     for position, cell in enumerate(header, 1):
         name = stem = cell or f"column {position}"
-        count = 1
-        while name in names:
-            count += 1
-            name = f"{stem} ({count})"
-        names[name] = None
-    return list(names)
+        while name in counts:
+            counts[stem] += 1
+            name = f"{stem} ({counts[stem]})"
+        counts[name] = 1
+    return list(counts)
 
 
 def loosely(name: str) -> str:
@@ -33,7 +32,7 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     wanted, present = list(wanted), set(names)
     pairs = {name: name for name in wanted if name in present}
     spare: dict[str, list[str]] = {}
-    for name in present - pairs.keys():
+    for name in present - pairs.keys() if len(pairs) < len(wanted) else ():
         spare.setdefault(loosely(name), []).append(name)
     for name in wanted:
         if name not in pairs and len(spare.get(loosely(name), ())) == 1:
@@ -51,6 +50,13 @@ def find(wanted: str | int, names: Sequence[str], source: str, noun: str = "colu
         raise TableError(f"{source} has no {noun} {wanted}: they count from 1 to {len(names)}.")
     advice = suggestion(str(wanted), names) or f" It has {listed(names)}."
     raise TableError(f"{source} has no {noun} {wanted!r}.{advice}")
+
+
+def missing_columns(wanted: Iterable[str], names: Sequence[str], source: str) -> str:
+    pairs = match(wanted, names)
+    absent = [name for name in wanted if name not in pairs]
+    advice = suggestion(absent[0], list(set(names).difference(pairs.values())))
+    return f"{source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}.{advice}"
 
 
 def suggestion(wanted: str, names: Sequence[str]) -> str:

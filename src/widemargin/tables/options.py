@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from widemargin.schema.columns import DateOrder, Mark
+from widemargin.schema.columns import TableError as TableError
+
 Format = Literal["csv", "xlsx", "arff", "parquet", "libsvm"]
-Kind = Literal["number", "date", "text"]
-
-
-class TableError(ValueError):
-    """A table cannot be read, or could be read in two ways."""
+Kind = Literal["number", "category", "date", "text"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +38,10 @@ class ReadOptions:
 
     format: Format | None = None
     delimiter: str | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark | None = None
     header: bool | None = None
     skip_lines: int | None = None
     encoding: str | None = None
     sheet: str | None = None
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: DateOrder | None = None
     missing: str | None = None

@@ -1,6 +1,7 @@
 """Open a path or standard input, unpack it, and tell what kind of file it is."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import chardet
+from pyarrow import ArrowException
 
 from widemargin.tables.names import listed
 from widemargin.tables.options import Format, ReadOptions, TableError
@@ -28,7 +30,7 @@ _UNPACKERS: dict[bytes, Any] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
 # Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
 _ENCODINGS = [
@@ -36,7 +38,8 @@ _ENCODINGS = [
     *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256)),
 ]
 _ARFF = re.compile(r"\s*@relation\s", re.IGNORECASE)
-_LIBSVM_ROW = re.compile(r"\s*[-+.,\deE]+\s+(qid:\d+\s+)?\d+:[-+.\w]+(?!\S)")
+_LABEL = r"[-+]?[\d.]++([eE][-+]?\d+)?(,\d++)*+"
+_LIBSVM_ROW = re.compile(rf"({_LABEL}\s+)?(qid:\d+\s+)?(\d++:[-+.\w]++\s*+)++")
 
 
 @dataclass
@@ -48,11 +51,13 @@ class Source:
     format: Format
     encoding: str = ""
 
-    def blocks(self, size: int = _BLOCK) -> Iterator[str]:
-        """Give the text from its start, in whole lines, about `size` characters at a time."""
+    def blocks(self, size: int = _BLOCK, skip: int = 0) -> Iterator[str]:
+        """Give the text below `skip` lines, in whole lines, about `size` characters at a time."""
         self.stream.seek(0)
         text = io.TextIOWrapper(self.stream, self.encoding)
         try:
+            while skip > 0 and (line := text.readline(_LONGEST_LINE)):
+                skip -= line.endswith("\n")
             while block := text.read(size):
                 if len(rest := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
                     raise TableError(f"{self.name} has a line of over {len(rest):,} characters.")
@@ -75,13 +80,15 @@ def opened(location: Location, options: ReadOptions) -> Iterator[Source]:
         with ExitStack() as stack:
             stream = _unpacked(_seekable(location, stack), name, stack)
             yield _recognised(stream, name, options)
-    except _DAMAGE as error:
-        raise TableError(f"{name} is damaged or cut short ({error}).") from None
+    except (*_DAMAGE, ArrowException, OSError) as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # The system's own fault.
+            raise
+        raise TableError(f"{name} is damaged or cut short ({str(error).strip()}).") from None
     except UnicodeError as error:
         raise TableError(
-            f"{name} could not be decoded ({error}). If it is text, give its --encoding. If not, "
-            "it must be a workbook or Parquet, plain or packed with gzip, bzip2, xz or zip."
-        ) from None
+            f"{name} could not be decoded ({error}). It must be text, a workbook or Parquet, plain "
+            "or packed with gzip, bzip2, xz or zip.", ("encoding", ...),
+        ) from None  # fmt: skip
 
 
 def _seekable(location: str | os.PathLike[str], stack: ExitStack) -> IO[bytes]:
@@ -138,7 +145,7 @@ def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
     try:
         start = head.decode(encoding, errors="replace")
     except LookupError:
-        raise TableError(f"--encoding {encoding!r} is unknown. Try utf-8 or cp1252.") from None
+        raise TableError(f"The encoding {encoding!r} is unknown. Try utf-8.") from None
     return Source(name, stream, format or _text_format(start), encoding)
 
 
@@ -157,5 +164,6 @@ def _text_format(start: str) -> Format:
     if any(map(_ARFF.match, lines)):
         return "arff"
     # A LIBSVM row whose features are all zero is a label alone.
-    rows = [row for line in lines if len((row := line.partition("#")[0]).split()) > 1]
-    return "libsvm" if rows and _LIBSVM_ROW.match(rows[0]) else "csv"
+    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
+    first = next((row for row in rows if not re.fullmatch(_LABEL, row)), "")
+    return "libsvm" if _LIBSVM_ROW.match(first) and any(map(_LIBSVM_ROW.fullmatch, rows)) else "csv"

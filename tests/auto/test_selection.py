@@ -2,17 +2,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from widemargin.auto.frames import retyped
-from widemargin.auto.survey import survey
+from widemargin.auto.frames import training_table
+from widemargin.auto.selection import select_columns
 
 ROWS = np.arange(40)
 NOISE = np.random.default_rng(0).normal(size=40)
 SHUFFLED = np.random.default_rng(0).permutation(40)
 
 
+def selected(frame, drop=(), keep=()):
+    return select_columns(training_table(frame, {})[0], drop, keep)
+
+
 def described(name, cells, **lists):
-    frame = retyped(pd.DataFrame({name: cells, "noise": NOISE}), {})
-    return survey(frame, lists.get("drop", ()), lists.get("keep", ()))[0]
+    return selected(pd.DataFrame({name: cells, "noise": NOISE}), **lists)[0]
 
 
 @pytest.mark.parametrize(
@@ -43,12 +46,12 @@ def test_the_user_has_the_last_word():
 
 
 def test_a_lone_counter_is_the_variable():
-    assert survey(pd.DataFrame({"n": ROWS}), (), ())[0].set_aside is None
+    assert selected(pd.DataFrame({"n": ROWS}))[0].set_aside is None
 
 
 def test_names_what_was_set_aside_when_nothing_is_left():
     with pytest.raises(ValueError, match=r"No column is left.*'a' \(constant\)"):
-        survey(pd.DataFrame({"a": [1] * 5}), (), ())
+        selected(pd.DataFrame({"a": [1] * 5}))
 
 
 def test_numbers_as_text_stay_numbers():
@@ -62,4 +65,4 @@ def test_the_category_dtype_is_believed():
 
 def test_a_value_in_only_one_row_is_of_no_use():
     frame = pd.DataFrame({"note": ["check", None, None, None], "ticked": ["x", None, "x", None]})
-    assert [column.set_aside for column in survey(frame, (), ())] == ["constant", None]
+    assert [column.set_aside for column in selected(frame)] == ["constant", None]

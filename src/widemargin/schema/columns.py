@@ -1,0 +1,41 @@
+"""What a column is, and how its cells are written. Training decides it, and a model keeps it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Mark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first"]
+# The units of times of day and durations, whose values are seconds. They differ on 14:05.
+HOURS, MINUTES = CLOCKS = ("h:m[:s]", "[h:]m:s")
+
+
+class TableError(ValueError):
+    """A table cannot be read, or could be read in two ways. One of the `choices` may settle it."""
+
+    def __init__(self, problem: str, *choices: tuple[str, object]) -> None:
+        self.problem, self.choices = problem, choices
+        given = (f"{name}={'...' if value is ... else repr(value)}" for name, value in choices)
+        advice = f" Give {' or '.join(given)} in ReadOptions." if choices else ""
+        super().__init__(problem + advice)
+
+
+@dataclass(frozen=True)
+class Column:
+    """None stands for what training did not show. A later table must then show it itself."""
+
+    name: str
+    kind: Literal["number", "date", "category"]
+    missing: int = 0
+    distinct: int = 0
+    set_aside: str | None = None
+    """Why the model does not use it: constant, empty, identifier, free text or dropped."""
+    levels: tuple[str, ...] = ()
+    """The categories that the model tells apart."""
+    decimal: Mark | None = None
+    thousands: Mark | None = None
+    unit: str | None = None
+    date_order: DateOrder | None = None
+    last_year: int | None = None
+    """The latest year that two digits may stand for."""
+    blanks: tuple[str, ...] | None = None
+    """The words for no value, if they are not the usual ones."""
