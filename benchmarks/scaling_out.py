@@ -41,7 +41,7 @@ def count_traffic(data: Split, address: str) -> None:
     model, client = SVC(C=10, gamma=0.01, scheduler=address), connect(address)
     with (
         recorded(_Spread, "deal") as deals,
-        recorded(ClusterMatrix, "apply") as products,
+        recorded(ClusterMatrix, "apply_with_errors") as products,
         recorded(Client, "scatter") as scatters,
         recorded(Client, "submit") as tasks,
         recorded(Future, "result") as answers,

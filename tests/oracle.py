@@ -46,6 +46,7 @@ class QP:
     p: np.ndarray
     upper: np.ndarray
     per_sign: bool = False
+    rows: np.ndarray | None = None
 
     def gradient(self, alpha):
         return self.signs * (self.K @ (self.signs * alpha)) + self.p
@@ -53,13 +54,13 @@ class QP:
     def objective(self, alpha):
         return alpha @ (self.gradient(alpha) + self.p) / 2
 
-    def gap(self, alpha):
+    def gap(self, alpha, gradient=None):
         slack = 1e-9 * np.minimum(self.upper, alpha.max())
         assert (alpha >= 0).all()
         assert (alpha <= self.upper + slack).all()
         below, above, positive = alpha < self.upper - slack, alpha > 0, self.signs > 0
         up, low = np.where(positive, below, above), np.where(positive, above, below)
-        score = -self.signs * self.gradient(alpha)
+        score = -self.signs * (self.gradient(alpha) if gradient is None else gradient)
         return max(
             score[up & part].max(initial=-np.inf) - score[low & part].min(initial=np.inf)
             for part in ([positive, ~positive] if self.per_sign else [True])
@@ -98,14 +99,14 @@ def problems_of(model, X, y, weights=None, **kernel):
     beta = np.zeros((model.dual_coef_.shape[0], n))
     beta[:, model.support_] = dense(model.dual_coef_)
     if name == "OneClassSVM":
-        kept = weights > 0
-        ones = np.ones(kept.sum())
-        yield QP(K[np.ix_(kept, kept)], ones, 0 * ones, weights[kept]), beta[0, kept]
+        rows = np.flatnonzero(weights)
+        ones = np.ones(len(rows))
+        yield QP(K[np.ix_(rows, rows)], ones, 0 * ones, weights[rows], False, rows), beta[0, rows]
     elif name in ("SVR", "NuSVR"):
         rows = np.tile(np.flatnonzero(weights), 2)
         signs = np.repeat([1.0, -1.0], len(rows) // 2)
         p = getattr(model, "epsilon", 0) - signs * np.asarray(y)[rows]
-        qp = QP(K[np.ix_(rows, rows)], signs, p, model.C * weights[rows], name == "NuSVR")
+        qp = QP(K[np.ix_(rows, rows)], signs, p, model.C * weights[rows], name == "NuSVR", rows)
         yield qp, np.maximum(signs * beta[0, rows], 0)
     else:
         for i, j in combinations(range(len(model.classes_)), 2):
@@ -116,7 +117,9 @@ def problems_of(model, X, y, weights=None, **kernel):
             upper = weights[rows] * np.where(first[rows], *model.class_weight_[[i, j]])
             assert abs(signs @ alpha) <= 1e-9 * alpha.sum()
             C = model.C if name == "SVC" else alpha.sum() / (model.nu * upper.sum())
-            qp = QP(K[np.ix_(rows, rows)], signs, -np.ones(len(rows)), C * upper, name == "NuSVC")
+            qp = QP(
+                K[np.ix_(rows, rows)], signs, -np.ones(len(rows)), C * upper, name == "NuSVC", rows
+            )
             yield qp, alpha
 
 

@@ -9,9 +9,6 @@ type Array = NDArray[Any]
 type Data = Any
 """Rows of input: a C-ordered float matrix, a canonical CSR matrix, or objects for a callable."""
 
-ROUNDING: dict[Any, float] = {np.float32: 4e-8, np.float64: 8e-17}
-"""The root mean square of one rounding error, relative to the value."""
-
 _CACHE_LINE = 64
 
 

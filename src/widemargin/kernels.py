@@ -21,7 +21,7 @@ __all__ = ["RBF", "Kernel", "Laplacian", "Linear", "Polynomial", "Sigmoid", "par
 # Every kernel that can be built has a description that `parse` accepts.
 _MOST_TERMS, _LONGEST_DESCRIPTION = 128, 16_000
 # The roundings that the quick form of a squared distance may lose, by the bytes in a number.
-_MOST_CANCELLATION = {4: 100, 8: 100_000}
+MOST_CANCELLATION = {4: 100, 8: 100_000}
 _DENSE_COLUMNS, _DENSE_NUMBERS = 64, 2**23  # of sparse rows, at a time
 
 
@@ -134,8 +134,8 @@ class RBF(Named):
         # ‖a‖² − 2a·b + ‖b‖² is one matrix product, but loses digits far from the origin.
         if not (is_sparse(a) or is_sparse(b)) and len(b):
             p, q = a - b[0], b - b[0]
-        down, across = _squared_norms(p), _squared_norms(q)
-        if (gamma * across > _MOST_CANCELLATION[across.itemsize]).any():
+        down, across = squared_norms(p), squared_norms(q)
+        if (gamma * across > MOST_CANCELLATION[across.itemsize]).any():
             return np.exp(-gamma * _distances(a, b, 2))
         values = _dots(p, q)
         values *= -2
@@ -347,7 +347,7 @@ def _distances(a: Data, b: Data, power: int) -> Array:
     return total
 
 
-def _squared_norms(rows: Data) -> Array:
+def squared_norms(rows: Data) -> Array:
     if is_sparse(rows):
         return rows.multiply(rows) @ np.ones_like(rows.data, shape=rows.shape[1])
     return (rows * rows).sum(axis=1)

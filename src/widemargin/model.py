@@ -12,7 +12,6 @@ from widemargin.arrays import (
     Array,
     Data,
     count_rows,
-    densified,
     is_sparse,
     overflow_error,
     require_finite,
@@ -20,7 +19,8 @@ from widemargin.arrays import (
 )
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
-from widemargin.matrix.centring import centre_of, shifted
+from widemargin.matrix.centring import origin_of
+from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 from widemargin.multiclass import couple, tally
 from widemargin.runtime.threads import Team
@@ -31,7 +31,7 @@ CLASSIFIERS = ("c_svc", "nu_svc")
 _CHUNK = 2**20  # numbers, of input or of output, in the rows predicted at a time
 LARGEST_TERM = 1e300  # of an output, which leaves room for sums and differences
 _WORTH_SCREENING = 1e6  # multiply-adds
-_DOUBT = 32  # A float32 value within this many typical errors of zero is recomputed.
+_OVERFLOWING = 1e20  # a bound on the error, from which float32 may have overflowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,8 @@ class Model:
     """Platt's A and B for each pair: P(first class) = 1 / (1 + exp(A · value + B))."""
     break_ties: bool = True
     placement: Placement = field(default_factory=Placement)
+    origin: Array | None = None
+    """For the linear kernel, the point that training measured the rows from: see `normals`."""
 
     # The rest comes only from LIBSVM's model files.
     listing: Array | None = None
@@ -86,9 +88,17 @@ class Model:
         )
 
     def predict(self, data: Data) -> Array:
-        if self.classes is None or self.sigmoids is not None:
-            return self._by_chunks(data, lambda model, rows: model.decide(model._outputs(rows)))
-        return self.classes[self._by_chunks(data, Model._screened_winners)]
+        return self._by_chunks(data, Model._predict)
+
+    def predict_rows(self, matrix: KernelMatrix, rows: Array) -> Array:
+        """Predict some rows of a matrix whose columns are numbered as the training data was."""
+
+        def exact_outputs(which: Array | slice) -> Array:
+            return self._expand(matrix.exact, rows[which], self.support)
+
+        if self._screens(matrix, len(rows)):
+            return self._screened(matrix.quick, rows, self.support, exact_outputs)
+        return self.decide(exact_outputs(slice(None)))
 
     def probabilities(self, data: Data) -> Array:
         return self._by_chunks(data, lambda model, rows: model._coupled(model._outputs(rows)))
@@ -150,11 +160,17 @@ class Model:
 
     @cached_property
     def normals(self) -> Array:
-        """For the linear kernel, the weight of each column in each output."""
-        vectors = self.vectors
-        if self.formulation != "one_class" and len(self.support):
-            vectors = shifted(vectors, centre_of(vectors))  # Free, as coefficients add up to zero.
-        return densified(vectors.T @ self.weights).reshape(self.n_features, -1).T
+        """For the linear kernel, the weight of each column in each output.
+
+        Where the coefficients add up to zero, any origin would do but for their rounding, which a
+        column's offset would magnify. The one from training gives the weights that it audited.
+        """
+        origin = self.origin
+        if origin is None:
+            centred = self.formulation != "one_class" and len(self.support)
+            origin = origin_of(self.vectors) if centred else np.empty(0)
+        sums = weighted_sums(self.vectors, origin, self._columns, self.weights)
+        return sums.reshape(self.n_features, -1).T
 
     @cached_property
     def _team(self) -> Team:
@@ -169,11 +185,6 @@ class Model:
     @cached_property
     def _columns(self) -> Array:
         return np.arange(len(self.support))
-
-    @cached_property
-    def _length(self) -> float:
-        """The Euclidean length of the longest output's coefficients."""
-        return float(np.sqrt((self.weights * self.weights).sum(axis=0).max()))
 
     def _by_chunks(self, data: Data, answer: Callable[["Model", Data], Array]) -> Array:
         if self.first_index is not None and not data.shape[1] == self.n_features < _CHUNK:
@@ -208,41 +219,61 @@ class Model:
             vectors, data = compacted(vectors, indices), compacted(data, indices)
         else:
             vectors = padded(vectors, width)
-        return replace(self, n_features=data.shape[1], vectors=vectors), data
+        return replace(self, n_features=data.shape[1], vectors=vectors, origin=None), data
 
     def _outputs(self, data: Data) -> Array:
+        count = count_rows(data)
         if self._matrix is not None:
-            return self._expand(self._matrix.exact.against(data), count_rows(data))
+            return self._expand(self._matrix.exact.against(data), np.arange(count), self._columns)
         if isinstance(self.kernel, Linear):
-            outputs = (data @ self.normals.T).T + self.intercepts[:, None]
+            outputs = row_products(data, self.normals.T).T + self.intercepts[:, None]
             if not np.isfinite(outputs).all():
                 require_finite(data)
                 raise overflow_error()
             return outputs
         require_finite(data)
-        sums = densified(data[:, self.support] @ self.weights)
-        return sums.reshape(data.shape[0], -1).T + self.intercepts[:, None]
+        return self._with_intercepts(row_products(data[:, self.support], self.weights))
 
-    def _expand(self, matrix: KernelMatrix, count: int) -> Array:
-        outputs = matrix.apply(np.arange(count), self._columns, self.weights).reshape(count, -1).T
+    def _expand(self, matrix: KernelMatrix, rows: Array, cols: Array) -> Array:
+        if not len(cols):
+            return np.repeat(self.intercepts[:, None], len(rows), axis=1)
+        return self._with_intercepts(matrix.apply(rows, cols, self.weights))
+
+    def _with_intercepts(self, sums: Array) -> Array:
+        outputs = sums.reshape(len(sums), -1).T
         outputs += self.intercepts[:, None]
         return outputs
 
-    def _screened_winners(self, data: Data) -> Array:
-        """Vote in float32, and again in float64 wherever rounding could change the winner."""
+    def _predict(self, data: Data) -> Array:
         count, matrix = count_rows(data), self._matrix
-        if (
-            matrix
-            and matrix.dtype == np.float32
-            and count * len(self.support) * matrix.cost > _WORTH_SCREENING
-        ):
-            matrix = matrix.against(data)
-            if (doubt := _DOUBT * matrix.rounding * self._length) < 1:
-                winners, leads = self._winners(self._expand(matrix, count))
-                if len(unsure := np.flatnonzero(leads <= doubt)):
-                    winners[unsure] = self._winners(self._outputs(take_rows(data, unsure)))[0]
-                return winners
-        return self._winners(self._outputs(data))[0]
+        if matrix is None or not self._screens(matrix, count):
+            return self.decide(self._outputs(data))
+        return self._screened(
+            matrix.against(data),
+            np.arange(count),
+            self._columns,
+            lambda which: self._outputs(take_rows(data, which)),
+        )
+
+    def _screens(self, matrix: KernelMatrix, count: int) -> bool:
+        """Tell whether the answer is a vote, and float32 would reach it sooner."""
+        votes = self.classes is not None and self.sigmoids is None
+        work = count * len(self.support) * matrix.cost
+        return votes and work > _WORTH_SCREENING and matrix.quick.dtype == np.float32
+
+    def _screened(
+        self, matrix: KernelMatrix, rows: Array, cols: Array, exact: Callable[[Array], Array]
+    ) -> Array:
+        """Vote in float32, and on the `exact` outputs wherever rounding could change the winner.
+
+        A class that beats every other by more than the row's error wins in float64 too.
+        """
+        assert self.classes is not None
+        sums, errors = matrix.apply_with_errors(rows, cols, self.weights)
+        winners, leads = self._winners(self._with_intercepts(sums))
+        if len(unsure := np.flatnonzero(~((leads > errors) & (errors < _OVERFLOWING)))):
+            winners[unsure] = self._winners(exact(unsure))[0]
+        return self.classes[winners]
 
     def _winners(self, outputs: Array) -> tuple[Array, Array]:
         """Give each row's class, and the least amount by which it beats any other."""

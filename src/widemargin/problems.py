@@ -14,6 +14,9 @@ from widemargin.matrix.protocol import KernelMatrix
 from widemargin.runtime.jit import compiled, subroutine
 from widemargin.watch import Watch
 
+FAINTEST_MARGIN = 1e-12
+"""The least margin that float64 can tell from zero, as a share of the largest possible output."""
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -38,14 +41,14 @@ class Problem:
     @cached_property
     def least_margin(self) -> float:
         """The margin below which float64 cannot tell the ν classifier's answer from zero."""
-        return max(1e-12 * float(self.matrix.magnitude * self.start.sum()), 1e-150)
+        return max(FAINTEST_MARGIN * float(self.matrix.magnitude * self.start.sum()), 1e-150)
 
-    def gradient(self, alpha: Array, matrix: KernelMatrix | None = None) -> Array:
-        """Give Qα + linear: exactly, or as accurately as the given form of the matrix allows."""
+    def gradient(self, alpha: Array) -> Array:
+        """Give Qα + linear, in float64."""
         if not len(used := np.flatnonzero(alpha)):
             return self.linear.copy()
         weights = (self.signs * alpha)[used]
-        product = (matrix or self.matrix.exact).apply(self.rows, self.rows[used], weights)
+        product = self.matrix.exact.apply(self.rows, self.rows[used], weights)
         return self.signs * product + self.linear
 
     def starting_near(self, guess: Array) -> "Problem":

@@ -32,7 +32,6 @@ EXPECTED_FAILURES = {
     "test_negative_weight_equal_coeffs[partial-mask-label-1-*": NEGATIVE,
     "test_svc_ovr_tie_breaking[*": "break_ties is True by default.",
     "test_svc_invalid_break_ties_param[*": "break_ties works with the 'ovo' shape.",
-    "test_n_iter_libsvm[4-NuSVC-*": "One of its pairs has a margin of 0, which is an error.",
     "test_bad_input[*": "A model fitted on dense rows predicts sparse ones.",
     "test_sparse_precomputed[*": "A precomputed kernel may be sparse.",
     "test_svr_errors": "A kernel that gives the wrong shape is refused by fit, not by predict.",

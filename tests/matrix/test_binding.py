@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gram
 
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
@@ -40,13 +40,12 @@ def assert_matches(matrix, expected):
         mix = sp.random_array((width, 5), density=0.4, rng=random, format="csr")
         mix.data -= 0.5
         for form in (matrix, matrix.exact):
-            error = 10 * form.rounding + 1e-13
-            assert_allclose(form.block(rows, cols), block, atol=error, rtol=0)
-            assert_allclose(
-                form.apply(rows, cols, weights), block @ weights, atol=8 * error, rtol=0
-            )
-            assert_allclose(form.apply(rows, cols, mix), block @ mix, atol=8 * error, rtol=0)
-    assert matrix.exact.rounding < 1e-12 * max(matrix.magnitude, 10)
+            assert_allclose(form.block(rows, cols), block, atol=form.error + 1e-13, rtol=0)
+            for factors in (weights, mix):
+                values, errors = form.apply_with_errors(rows, cols, factors)
+                assert (errors + 1e-12 >= abs(values - block @ factors).T).all()
+                assert errors.max() < (2e-3 if form is matrix else 1e-10) * width * form.magnitude
+                assert_array_equal(form.apply(rows, cols, factors), values)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)

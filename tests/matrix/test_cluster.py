@@ -57,7 +57,7 @@ def test_a_spread_prediction_is_the_local_one_and_a_saved_model_needs_no_cluster
 
 def test_killing_a_worker_in_mid_fit_keeps_the_answer(cluster, monkeypatch):
     pids = scheduler.connect(cluster.scheduler_address).run(os.getpid)
-    products, apply = [], ClusterMatrix.apply
+    products, apply = [], ClusterMatrix.apply_with_errors
 
     def apply_and_kill(*arguments):
         products.append(None)
@@ -65,7 +65,7 @@ def test_killing_a_worker_in_mid_fit_keeps_the_answer(cluster, monkeypatch):
             os.kill(min(pids.values()), signal.SIGKILL)
         return apply(*arguments)
 
-    monkeypatch.setattr(ClusterMatrix, "apply", apply_and_kill)
+    monkeypatch.setattr(ClusterMatrix, "apply_with_errors", apply_and_kill)
     X, y = blobs(2, [900, 700], 1.5, d=120)
     model = SVC(gamma=0.01, cache_size=4, scheduler=cluster.scheduler_address).fit(X, y)
     assert len(products) > 3

@@ -28,12 +28,12 @@ def bound(kernel, X):
     [RBF(gamma=0.1), RBF(), Linear(), Polynomial(2, 0.05, 1.0), Sigmoid(0.02, -0.5)],
     ids=str,
 )
-def test_whole_numbers_give_the_kernel_to_within_its_stated_rounding(kernel, dtype):
+def test_whole_numbers_give_the_kernel_to_within_its_stated_error(kernel, dtype):
     X, rows = pixels(0).astype(dtype), np.arange(150)
     source, matrix = bound(kernel, X)
-    assert source.whole is not None
+    assert source.whole(np.float32) is not None
     expected = kernel(X.astype(float), X.astype(float))
-    assert_allclose(matrix.block(rows, rows), expected, rtol=0, atol=5 * matrix.rounding)
+    assert_allclose(matrix.block(rows, rows), expected, rtol=0, atol=matrix.error)
 
 
 @pytest.mark.parametrize("value", [0.5003, 1 / 255 + 1e-5, 200.0])
@@ -42,8 +42,8 @@ def test_one_value_off_the_grid_or_far_along_it_is_not_rounded(value):
     X[77, 3] = value
     source, matrix = bound(RBF(gamma=1e-3), X)
     assert source.step == pytest.approx(1 / 255)
-    assert source.whole is None
-    assert_allclose(matrix.block(rows, rows), gram(X, X, gamma=1e-3), atol=5 * matrix.rounding)
+    assert source.whole(np.float32) is None
+    assert_allclose(matrix.block(rows, rows), gram(X, X, gamma=1e-3), atol=matrix.error)
 
 
 def test_the_largest_whole_numbers_do_not_overflow():
@@ -51,7 +51,7 @@ def test_the_largest_whole_numbers_do_not_overflow():
     X[::2] *= -1
     X[0, 0] = 1
     source, matrix = bound(Linear(), X)
-    assert source.whole is not None
+    assert source.whole(np.float32) is not None
     assert_allclose(matrix.block(rows, rows), X @ X.T, rtol=2e-7)
 
 

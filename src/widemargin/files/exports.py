@@ -72,7 +72,7 @@ def widened(model: Model, places: Array, width: int) -> Model:
         kernel = parse(str(kernel).replace("gamma=None", f"gamma={1 / model.n_features!r}"))
     parts = vectors.data, places[vectors.indices], vectors.indptr
     vectors = sp.csr_array(parts, (vectors.shape[0], width))
-    return replace(model, kernel=kernel, vectors=vectors, n_features=width)
+    return replace(model, kernel=kernel, vectors=vectors, n_features=width, origin=None)
 
 
 def _is_scaled_export(path: str) -> bool:

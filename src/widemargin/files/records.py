@@ -78,6 +78,7 @@ class ModelRecord(Record, kw_only=True):
     support: np.ndarray
     coefficients: np.ndarray
     vectors: DenseVectors | SparseVectors | None = None
+    origin: list[float] | None = None
     first_index: Literal[0, 1] | None = None
     first_index_given: bool = False
     listing: list[Count] | None = None
@@ -105,6 +106,7 @@ class ModelRecord(Record, kw_only=True):
             support=model.support,
             coefficients=model.coefficients,
             vectors=None if precomputed else _vectors_record(model.vectors),
+            origin=_listed(model.origin),
             first_index=cast(Any, model.first_index),
             first_index_given=model.first_index_given,
             listing=_listed(model.listing),
@@ -128,6 +130,7 @@ class ModelRecord(Record, kw_only=True):
             classes=None if self.classes is None else self.classes.array(),
             sigmoids=_array(self.sigmoids),
             break_ties=self.break_ties,
+            origin=_array(self.origin),
             first_index=self.first_index,
             first_index_given=self.first_index_given,
             listing=_array(self.listing),
@@ -155,6 +158,8 @@ class ModelRecord(Record, kw_only=True):
         require((self.vectors is None) == precomputed, "its vectors do not suit its kernel")
         if precomputed:
             require(self.support.max(initial=0) < self.n_features, "its support is out of range")
+        require(len(self.origin or ()) in (0, self.n_features), "its origin has the wrong width")
+        require(all(abs(x) < 1e150 for x in self.origin or ()), "its origin would overflow")
         if self.listing is not None:
             ordering = classifies and sorted(self.listing) == list(range(groups))
             require(ordering, "its listing is not an order of its classes")

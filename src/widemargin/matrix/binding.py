@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Data
+from widemargin.arrays import Array, Data
 from widemargin.kernels import (
     RBF,
     Laplacian,
@@ -16,8 +16,10 @@ from widemargin.kernels import (
     Product,
     Scaled,
     Sum,
+    gamma_of,
     is_built_in,
 )
+from widemargin.matrix.centring import shifted
 from widemargin.matrix.cluster import ClusterMatrix
 from widemargin.matrix.composed import Composed
 from widemargin.matrix.custom import CustomMatrix
@@ -31,6 +33,8 @@ from widemargin.runtime.scheduler import connect
 from widemargin.runtime.threads import Team
 
 _LARGEST_DENSE_COPY = 2**27  # numbers
+_FARTHEST_SPARSE = 1e6  # gamma times a norm
+_NO_ORIGIN = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -53,15 +57,31 @@ class Placement:
     def team(self) -> Team:
         return Team(self.n_threads)
 
+    def check(self) -> None:
+        """Raise the error that using this place would."""
+        if self.scheduler is not None:
+            connect(self.scheduler)
+        if self.device == "cuda":
+            Cuda()
+
 
 def bind(
-    kernel: Any, data: Data, placement: Placement, team: Team, budget: float = 0
+    kernel: Any,
+    data: Data,
+    placement: Placement,
+    team: Team,
+    budget: float = 0,
+    origin: Array = _NO_ORIGIN,
 ) -> KernelMatrix:
     """Give the kernel matrix of `data` with itself, refusing values that are not finite.
 
     `budget` is the memory, in bytes, in which a cluster may keep values. Without one, the matrix
-    serves only through `against`, and `data` is not spread.
+    serves only through `against`, and `data` is not spread. The linear kernel is that of the rows
+    less their `origin`. Its products cost less than sending them would, so it stays on the CPU.
     """
+    if isinstance(kernel, Linear):
+        placement.check()
+        return _linear(data, origin, team)
     if placement.scheduler is not None and not isinstance(kernel, Precomputed):
         local = partial(_locally, kernel, device=placement.device)
         return ClusterMatrix(connect(placement.scheduler), local, data, team, budget)
@@ -84,13 +104,20 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
         return Composed(parts, 1.0, isinstance(kernel, Product))
     if isinstance(kernel, Scaled):
         return Composed([_on_cpu(kernel.kernel, data, team)], kernel.factor, False)
-    source = Source.suiting(kernel, data, team)
-    matrix = FusedMatrix(kernel, source, source, np.float32)
+    if isinstance(kernel, Linear):
+        return _linear(data, _NO_ORIGIN, team)
+    source, width = Source.suiting(kernel, data, team), data.shape[1]
     # Sparse rows give distances through norms, which cancel even in float64 far from the centre.
-    cancels = (
-        isinstance(kernel, RBF | Laplacian) and not source.layout.dense and matrix.rounding > 0.1
-    )
-    if cancels and data.shape[0] * data.shape[1] <= _LARGEST_DENSE_COPY:
-        source = Source(data, replace(source.layout, dense=True, cost=data.shape[1]), team)
-        matrix = FusedMatrix(kernel, source, source, np.float32)
-    return LinearMatrix(data, data, matrix) if isinstance(kernel, Linear) else matrix
+    if (
+        isinstance(kernel, RBF | Laplacian)
+        and not source.layout.dense
+        and gamma_of(kernel, width) * source.arranged(np.float64).largest > _FARTHEST_SPARSE
+        and data.shape[0] * width <= _LARGEST_DENSE_COPY
+    ):
+        source = Source(data, replace(source.layout, dense=True, cost=width), team)
+    return FusedMatrix(kernel, source, source, np.float32)
+
+
+def _linear(data: Data, origin: Array, team: Team) -> KernelMatrix:
+    source = Source.suiting(kernel := Linear(), shifted(data, origin), team)
+    return LinearMatrix(data, data, origin, FusedMatrix(kernel, source, source, np.float32))

@@ -31,9 +31,15 @@ def centre_of(data: Data) -> Array | None:
     return centre
 
 
+def origin_of(data: Data) -> Array:
+    """Give the centre, or an empty array where that is zero."""
+    centre = centre_of(data)
+    return centre if centre is not None and centre.any() else np.empty(0)
+
+
 def shifted(data: Data, centre: Array | None) -> Data:
     """Subtract `centre` from every row. Sparse data fills only where the centre is not zero."""
-    if centre is None:
+    if centre is None or not len(centre):
         return data
     if not is_sparse(data):
         return data - centre

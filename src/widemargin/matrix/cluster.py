@@ -15,13 +15,13 @@ import numpy as np
 
 from widemargin.arrays import Array, Data, count_rows, take_rows
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
-from widemargin.matrix.stored import add_rows
-from widemargin.runtime.jit import compiled
+from widemargin.matrix.rounding import U64, ErrorBound
+from widemargin.matrix.stored import stored_product
 from widemargin.runtime.scheduler import PATIENCE, wait_for_a_worker
-from widemargin.runtime.simd import at, put
 from widemargin.runtime.threads import Team
 
 Binder = Callable[[Data, Team], KernelMatrix]
+Product = tuple[Array, Array]
 
 _ATTEMPTS = 5
 _LONGEST_IN_A_TASK = 2**21  # bytes to all workers, which take about as long as a round trip
@@ -33,6 +33,7 @@ class Share:
     def __init__(self, bind: Binder, data: Data, budget: float, threads: int) -> None:
         self.bind, self.data, self.budget, self.threads = bind, data, budget, threads
         self.slots: dict[int, int] = {}
+        self._error = self._magnitude = 0.0  # of the kept entries
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Share, (self.bind, self.data, self.budget, self.threads)
@@ -46,16 +47,18 @@ class Share:
         count, dtype = count_rows(self.data), np.dtype(self._matrix.dtype)
         return np.empty((int(self.budget / count / dtype.itemsize), count), dtype)
 
-    def product(self, rows: Array, vectors: Data, weights: Weights, exact: bool) -> Array:
-        """Give K[rows, vectors] @ weights."""
+    def product(self, rows: Array, vectors: Data, weights: Weights, exact: bool) -> Product:
+        """Give K[rows, vectors] @ weights, and its errors."""
         matrix = self.bind(vectors, Team(self.threads))
         matrix = (matrix.exact if exact else matrix).against(take_rows(self.data, rows))
-        return matrix.apply(np.arange(len(rows)), np.arange(count_rows(vectors)), weights)
+        return matrix.apply_with_errors(
+            np.arange(len(rows)), np.arange(count_rows(vectors)), weights
+        )
 
     def kept_product(
         self, rows: Array, cols: Array, weights: Array, new: Array, vectors: Data
-    ) -> tuple[Array, Array] | None:
-        """Give K[rows, cols] @ weights, and which columns are now held.
+    ) -> tuple[Product, Array] | None:
+        """Give K[rows, cols] @ weights with its errors, and which columns are now held.
 
         `vectors` are those of `cols[new]`. Give None if another is not held, as after a restart.
         """
@@ -69,36 +72,26 @@ class Share:
                     self._store[begin : begin + len(kept)],
                     np.arange(count_rows(self.data)),
                 )
-                self._matrix.against(vectors).fill(kept, everything, out, 0)
+                (matrix := self._matrix.against(vectors)).fill(kept, everything, out, 0)
+                self._error = max(self._error, matrix.error)
+                self._magnitude = max(self._magnitude, matrix.magnitude)
                 self.slots.update(
                     zip(cols[new[kept]].tolist(), range(begin, begin + len(kept)), strict=True)
                 )
             slots = np.array([self.slots.get(col, -1) for col in cols.tolist()])
         held = slots >= 0
-        result = _kept_sums(self._store, slots[held], weights[held], rows)
+        bound = self._matrix.bound.widened(self._magnitude, self._error)
+        sums, errors = stored_product(
+            self._store, slots[held], rows, bound, rows, cols[held], weights[held]
+        )
         if len(rest := absent[len(kept) :]):
-            result += self.product(rows, take_rows(vectors, rest), weights[new[rest]], False)
-        return result, cols[held]
+            more, its = self.product(rows, take_rows(vectors, rest), weights[new[rest]], False)
+            sums += more
+            errors += its + U64 * abs(sums)
+        return (sums, errors), cols[held]
 
 
 _storing = threading.Lock()
-
-
-def _kept_sums(store: Array, slots: Array, weights: Array, rows: Array) -> Array:
-    if 8 * len(rows) < store.shape[1]:
-        add_rows(store, slots, rows, weights, sums := np.zeros(len(rows)))
-        return sums
-    _add_whole_rows(store, slots, weights, sums := np.zeros(store.shape[1]))
-    return sums[rows]
-
-
-@compiled
-def _add_whole_rows(store: Array, slots: Array, weights: Array, out: Array) -> None:
-    """Reading a row from end to end is quicker than picking out much of it."""
-    for k in range(len(slots)):
-        origin, weight = slots[k] * len(out), weights[k]
-        for t in range(len(out)):
-            put(out, t, at(out, t) + weight * at(store, origin + t))
 
 
 class _Spread:
@@ -139,8 +132,12 @@ class ClusterMatrix(KernelMatrix):
 
     def _adopt(self, local: KernelMatrix) -> None:
         self._local, self.dtype, self.batch = local, local.dtype, local.batch
-        self.rounding, self.magnitude = local.rounding, local.magnitude
+        self.error, self.magnitude = local.error, local.magnitude
         self.cost = min(local.cost, COSTLY)  # Long rows are stored by the workers, not here.
+
+    @property
+    def bound(self) -> ErrorBound:
+        return self._local.bound
 
     @property
     def exact(self) -> KernelMatrix:
@@ -160,10 +157,11 @@ class ClusterMatrix(KernelMatrix):
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         self._local.fill(rows, cols, out, corner)
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> Product:
         from distributed import KilledWorker
 
-        spread, result = self._spread, np.zeros((len(rows), *weights.shape[1:]))
+        spread = self._spread
+        result = np.zeros((len(rows), *weights.shape[1:])), np.zeros(len(rows))
         assert spread is not None
         if not len(rows) or not len(cols):
             return result
@@ -183,7 +181,7 @@ class ClusterMatrix(KernelMatrix):
         rows: Array,
         cols: Array,
         weights: Weights,
-        result: Array,
+        result: Product,
     ) -> bool:
         """Fill `result`, and tell whether every worker could answer."""
         from dask.sizeof import sizeof
@@ -211,7 +209,7 @@ class ClusterMatrix(KernelMatrix):
             if keeps:
                 answer, now_held = answer
                 held[now_held] = True
-            result[where] = answer
+            result[0][where], result[1][where] = answer
         return True
 
 

@@ -1,11 +1,13 @@
 """Sums, products and multiples of kernel matrices, which keep the speed of their parts."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from widemargin.arrays import Array, Data
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
+from widemargin.matrix.rounding import ROUNDOFF, TINY, U64, ErrorBound, largest_outputs
 
 _TILE = 2**19  # entries
 
@@ -19,18 +21,40 @@ class Composed(KernelMatrix):
         self.parts, self.factor, self.product = parts, factor, product
         self.dtype, self.batch = parts[0].dtype, max(part.batch for part in parts)
         self.cost = sum(part.cost + 10 * product for part in parts)
-        sizes, errors = [part.magnitude for part in parts], [part.rounding for part in parts]
+        sizes, errors = [part.magnitude for part in parts], [part.error for part in parts]
+        size, error = sum(sizes), sum(errors)
         if product:
-            self.magnitude = factor * sizes[0] * sizes[1]
-            self.rounding = factor * (errors[0] * sizes[1] + errors[1] * sizes[0])
-        else:
-            self.magnitude, self.rounding = factor * sum(sizes), factor * sum(errors)
+            size = sizes[0] * sizes[1]
+            error = errors[0] * (sizes[1] + errors[1]) + errors[1] * sizes[0]
+        # Combining the parts, storing the factor and multiplying by it each round once.
+        self.magnitude = factor * size
+        self.error = factor * (error + 3 * ROUNDOFF[self.dtype] * size)
+        self.error += TINY[self.dtype] * (1 + factor + size)
+        if not self.error < math.inf:  # It may be 0 · ∞.
+            self.error = math.inf
 
     @cached_property
     def exact(self) -> KernelMatrix:
         if self.dtype == np.float64:
             return self
         return Composed([part.exact for part in self.parts], self.factor, self.product)
+
+    @cached_property
+    def bound(self) -> ErrorBound:
+        """Combine the parts' bounds, row by row. An exponential part is at most 1 everywhere."""
+        if self.error == math.inf:
+            return super().bound
+        bounds = [
+            ErrorBound.uniform(self.dtype, 1.0, part.error) if part.bound.relative else part.bound
+            for part in self.parts
+        ]
+        down, across, share = bounds[0].down, bounds[0].across, bounds[0].floor
+        for other in bounds[1:]:
+            combine = np.multiply if self.product else np.hypot  # a₁b₁ + a₂b₂ ≤ ‖a‖‖b‖
+            down, across = combine(down, other.down), combine(across, other.across)
+            share = share + other.floor * (1 + share) if self.product else max(share, other.floor)
+        root, share = math.sqrt(self.factor), share + 3 * ROUNDOFF[self.dtype]
+        return ErrorBound.of(self.dtype, root * down, root * across, share, False)
 
     def against(self, data: Data) -> KernelMatrix:
         return Composed([part.against(data) for part in self.parts], self.factor, self.product)
@@ -45,9 +69,12 @@ class Composed(KernelMatrix):
             if self.factor != 1:
                 values *= self.factor
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         if self.product:
-            return super().apply(rows, cols, weights)
-        return self.factor * np.sum(
-            [part.apply(rows, cols, weights) for part in self.parts], axis=0
-        )
+            return super().apply_with_errors(rows, cols, weights)
+        total, bound = np.zeros((len(rows), *weights.shape[1:])), np.zeros(len(rows))
+        for part in self.parts:
+            values, errors = part.apply_with_errors(rows, cols, weights)
+            total += values
+            bound += errors + 3 * U64 * largest_outputs(values)
+        return self.factor * total, self.factor * bound

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from widemargin.arrays import (
-    ROUNDING,
     Array,
     Data,
     count_rows,
@@ -15,14 +14,19 @@ from widemargin.arrays import (
     take_rows,
 )
 from widemargin.matrix.protocol import KernelMatrix, spans
+from widemargin.matrix.rounding import ErrorBound
 
 _SAMPLE = 16  # rows from which the size of the values is judged
 _TILE = 2**21  # entries
 
 
 class CustomMatrix(KernelMatrix):
-    """A user's own kernel, on rows of numbers or on any sequence of objects."""
+    """A user's own kernel, on rows of numbers or on any sequence of objects.
 
+    Its values are taken as exact. `magnitude` is only a guess, so their sums are bounded by mass.
+    """
+
+    bound = ErrorBound.of(np.float64, 0.0, 1.0, 0.0, True)
     cost = 1000.0
     batch = 64
 
@@ -30,7 +34,6 @@ class CustomMatrix(KernelMatrix):
         self.kernel, self._down, self._across = kernel, data, data
         sample = np.arange(0, count_rows(data), count_rows(data) // _SAMPLE + 1)
         self.magnitude = float(abs(self.block(sample, sample)).max())
-        self.rounding = ROUNDING[np.float64] * self.magnitude
 
     def against(self, data: Data) -> KernelMatrix:
         other = copy.copy(self)

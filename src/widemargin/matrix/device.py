@@ -1,19 +1,33 @@
 """A kernel matrix on an array library's device: CuPy on a GPU, or NumPy and BLAS in the tests.
 
-Values are computed in float64, so products are exact and need no second pass. Only the blocks
-that go to the host's SMO are rounded to float32.
+Values and products are computed in float64. Only the blocks that go to the host's SMO are rounded
+to float32.
 """
 
 import copy
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, Data, is_sparse, overflow_error, require_finite
+from widemargin.arrays import Array, Data, is_sparse, overflow_error, require_finite
 from widemargin.extras import require
-from widemargin.kernels import Kernel
+from widemargin.kernels import (
+    MOST_CANCELLATION,
+    RBF,
+    Kernel,
+    Laplacian,
+    Linear,
+    Pair,
+    Product,
+    Scaled,
+    Sigmoid,
+    gamma_of,
+    squared_norms,
+)
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
+from widemargin.matrix.rounding import ROUNDOFF, U64
 
 _DENSE_TILES = 2
 
@@ -64,24 +78,32 @@ class DeviceMatrix(KernelMatrix):
     def __init__(self, kernel: Kernel, data: Data, device: Device) -> None:
         self.kernel, self.device = kernel, device
         self._down = self._across = self._sent(data)
-        # The longest row gives the largest entry of every built-in kernel, or one near it.
-        longest = abs(self._across) @ device.xp.ones(data.shape[1])
-        row = self._across[int(longest.argmax()) :][:1]
-        self.magnitude = max(abs(float(self._checked(kernel(row, row))[0, 0])), 1.0)
-        self.rounding = ROUNDING[np.float32] * self.magnitude
+        self._measure()
+
+    def _measure(self) -> None:
+        down, across = self._down, self._across
+        longest = max(float(squared_norms(rows).max()) for rows in (down, across))
+        spread = longest  # RBF measures dense rows from one of `across`.
+        if not (is_sparse(down) or is_sparse(across)):
+            spread = 4 * float(squared_norms(across - across[0]).max())
+        self.magnitude, self.error = _limits(self.kernel, across.shape[1], longest, spread)
+        if not self.magnitude < 1e290:
+            raise overflow_error()
+        self.error += ROUNDOFF[np.float32] * self.magnitude * (self.dtype == np.float32)
 
     @cached_property
     def exact(self) -> KernelMatrix:
-        if self.dtype == np.float64:
-            return self
-        twin = copy.copy(self)
-        twin.dtype, twin.rounding = np.float64, 10 * ROUNDING[np.float64] * self.magnitude
-        return twin
+        return self if self.dtype == np.float64 else self._copy(np.float64, self._down)
 
     def against(self, data: Data) -> KernelMatrix:
+        return self._copy(self.dtype, self._sent(data))
+
+    def _copy(self, dtype: Any, down: Data) -> KernelMatrix:
         other = copy.copy(self)
-        other.__dict__.pop("exact", None)
-        other._down = self._sent(data)
+        for name in ("exact", "bound"):
+            vars(other).pop(name, None)
+        other.dtype, other._down = dtype, down
+        other._measure()
         return other
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
@@ -90,7 +112,7 @@ class DeviceMatrix(KernelMatrix):
             values = self._checked(self.kernel(self._down[self.device.send(rows[part])], across))
             out[part, corner : corner + len(cols)] = self.device.fetch(values.astype(self.dtype))
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         send, result = self.device.send, self.device.xp.zeros((len(rows), *weights.shape[1:]))
         down = send(rows)
         for side in spans(len(cols), self._height(max(weights.shape[1:], default=1))):
@@ -99,7 +121,9 @@ class DeviceMatrix(KernelMatrix):
             for part in spans(len(rows), self._height(len(factors))):
                 result[part] += self.kernel(self._down[down[part]], across) @ factors
                 self._checked(result[part])  # This waits, so Ctrl-C finds no long queue of tiles.
-        return self.device.fetch(result)
+        values, bound = self.device.fetch(result), self.exact.bound
+        size = bound.sizes(cols, weights).sum()
+        return values, bound.errors(rows, len(cols) + 2, np.zeros(len(rows)), size, values)
 
     def _height(self, width: int) -> float:
         """Count the rows whose data, and `width` values each, fit in a tile."""
@@ -121,3 +145,32 @@ class DeviceMatrix(KernelMatrix):
         if not np.isfinite(values).all():
             raise overflow_error()
         return values
+
+
+def _limits(kernel: Any, width: int, longest: float, spread: float) -> tuple[float, float]:
+    """Bound the size and the error of what a kernel's `evaluate` gives in float64.
+
+    `longest` is the largest squared norm. A sum of `width` terms rounds each at most that often, in
+    any order, and the library's exp and tanh are taken to be within 8 roundings.
+    """
+    if isinstance(kernel, Scaled):
+        size, error = _limits(kernel.kernel, width, longest, spread)
+        return kernel.factor * size, kernel.factor * (error + U64 * size)
+    if isinstance(kernel, Pair):
+        (a, da), (b, db) = (_limits(k, width, longest, spread) for k in (kernel.left, kernel.right))
+        if isinstance(kernel, Product):
+            return a * b, da * (b + db) + db * a + U64 * a * b
+        return a + b, da + db + U64 * (a + b)
+    if isinstance(kernel, Linear):
+        return longest, width * U64 * longest
+    if isinstance(kernel, Laplacian):  # The exponent D has a relative error, and D · exp(−D) < 1.
+        return 1.0, (width + 12) * U64
+    if isinstance(kernel, RBF):
+        # The exponent's error is in proportion to γ‖a‖² + γ‖b‖², which is at most 3γ‖b‖² + 2D.
+        reach = min(gamma_of(kernel, width) * spread, MOST_CANCELLATION[8])
+        return 1.0, ((2 * width + 12) * (3 * reach + 1) + 8) * U64
+    base = gamma_of(kernel, width) * longest + abs(kernel.coef0)
+    if isinstance(kernel, Sigmoid):
+        return 1.0, ((width + 2) * base + 8) * U64
+    size = base**kernel.degree if kernel.degree * math.log10(max(base, 1)) < 290 else math.inf
+    return size, (kernel.degree * (width + 3) + 8) * U64 * size

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, Data, aligned_zeros
+from widemargin.arrays import Array, Data, aligned_zeros
 from widemargin.kernels import Named
 from widemargin.matrix import sweep, tiles
-from widemargin.matrix.formulas import cancels, formula_for
+from widemargin.matrix.formulas import cancels, express
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.matrix.rounding import ErrorBound
 from widemargin.matrix.source import Source
 from widemargin.matrix.twins import first_twins
 from widemargin.runtime.crew import Crew
@@ -19,6 +20,7 @@ from widemargin.runtime.jit import compiled
 from widemargin.runtime.simd import REGISTER_BYTES
 
 _NO_INDICES: Array = np.empty(0, np.int64)
+_UNASKED = ErrorBound.uniform(np.float64, 1.0, 0.0)  # for a product whose errors are dropped
 
 
 class FusedMatrix(KernelMatrix):
@@ -28,16 +30,25 @@ class FusedMatrix(KernelMatrix):
         self.kernel, self.dtype, self.team = kernel, dtype, across.team
         self._down, self._across = down, across
         self.cost = across.layout.cost + sweep.SHAPE_COST
-        width, whole = across.data.shape[1], dtype == np.float32 and across.whole
-        rows, cols = (down.whole, whole) if whole else (None, None)
-        if not (rows and cols) or cancels(kernel, rows, cols, width, dtype):
+        width, rows, cols = across.data.shape[1], None, None
+        # In float64 only a fit uses the grid, lest a row's values depend on the rest of its batch.
+        if (dtype == np.float32 or down is across) and (cols := across.whole(dtype)):
+            rows = down.whole(dtype)
+        if not (rows and cols) or cancels(kernel, cols, width):
             rows, cols = down.arranged(dtype), across.arranged(dtype)
         self._rows, self._cols = rows, cols
         if not cols.dense:  # A sparse panel takes as long however few of its lanes are used.
             self.batch = 64
-        self._formula, self.magnitude, error = formula_for(kernel, rows, cols, width, dtype)
+        self._expression = express(kernel, rows, cols, width, dtype)
         in_range = dtype == np.float64 or (rows.largest < 1e20 and 1e-20 < cols.largest < 1e20)
-        self.rounding = error * ROUNDING[dtype] if in_range else math.inf
+        self.magnitude = self._expression.magnitude
+        self.error = self._expression.error(rows, cols) if in_range else math.inf
+
+    @cached_property
+    def bound(self) -> ErrorBound:
+        if self.error == math.inf:
+            return super().bound
+        return self._expression.bound(self._rows, self._cols, self.dtype)
 
     @cached_property
     def exact(self) -> KernelMatrix:
@@ -53,7 +64,7 @@ class FusedMatrix(KernelMatrix):
         return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
 
     def handle(self, crew: Crew) -> Handle:
-        return handle_of(self, self._sweep(crew, 1), sweep.fill, sweep.apply)
+        return handle_of(self, self._sweep(crew, 1, self.bound), sweep.fill, sweep.apply)
 
     def against(self, data: Data) -> KernelMatrix:
         down = Source(data, self._across.layout, self.team, self._across.step)
@@ -61,26 +72,37 @@ class FusedMatrix(KernelMatrix):
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _fill(self._sweep(crew, 1), _ids(rows), _ids(cols), out, corner)
+            _fill(self._sweep(crew, 1, _UNASKED), _ids(rows), _ids(cols), out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+        return self._apply(rows, cols, weights, _UNASKED)[0]
+
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+        return self._apply(rows, cols, weights, self.bound)
+
+    def _apply(
+        self, rows: Array, cols: Array, weights: Weights, bound: ErrorBound
+    ) -> tuple[Array, Array]:
         outputs = math.prod(weights.shape[1:])
         if weights.ndim == 1:
             starts, targets, values = _NO_INDICES, _NO_INDICES, np.array(weights, float)
         else:
             starts, targets = (np.asarray(a, np.int64) for a in (weights.indptr, weights.indices))
             values = np.array(weights.data, float)
-        mixed = np.zeros(outputs * len(rows))
+        mixed, errors = np.zeros(outputs * len(rows)), np.zeros(len(rows))
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _mix(self._sweep(crew, outputs), _ids(rows), _ids(cols), starts, targets, values, mixed)
-        return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T
+            swept = self._sweep(crew, outputs, bound)
+            _mix(swept, _ids(rows), _ids(cols), starts, targets, values, mixed, errors)
+        return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T, errors
 
-    def _sweep(self, crew: Crew, outputs: int) -> sweep.Sweep:
+    def _sweep(self, crew: Crew, outputs: int, bound: ErrorBound) -> sweep.Sweep:
         rows, cols = self._rows, self._cols
         lines = max(self._down.panel_lines, self._across.panel_lines)
         sizes = crew.board.seats, lines, 0 if cols.dense else cols.width, outputs
         scratch = crew.borrow((tiles.Scratch, self.dtype), partial(_scratch, self.dtype), *sizes)
-        return sweep.Sweep(self._formula, rows, cols, self.cost, scratch, crew.board)
+        return sweep.Sweep(
+            self._expression.formula, rows, cols, bound, self.cost, scratch, crew.board
+        )
 
 
 def _ids(rows: Array) -> Array:
@@ -88,29 +110,35 @@ def _ids(rows: Array) -> Array:
 
 
 @compiled
-def _fill(bound: sweep.Sweep, rows: Array, cols: Array, out: Array, corner: int) -> None:
-    sweep.fill(bound, rows, cols, out, corner)
+def _fill(swept: sweep.Sweep, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    sweep.fill(swept, rows, cols, out, corner)
 
 
 @compiled
 def _mix(
-    bound: sweep.Sweep,
+    swept: sweep.Sweep,
     rows: Array,
     cols: Array,
     starts: Array,
     targets: Array,
     weights: Array,
     out: Array,
+    errors: Array,
 ) -> None:
-    sweep.mix(bound, rows, cols, starts, targets, weights, out)
+    sweep.mix(swept, rows, cols, starts, targets, weights, out, errors)
 
 
 def _scratch(dtype: Any, seats: int, lines: int, width: int, outputs: int) -> tiles.Scratch:
     """Pages cost nothing until they are touched, so a sparse panel costs only the lines in use."""
     group = tiles.GROUP * REGISTER_BYTES // np.dtype(dtype).itemsize
     # Seats lie a page apart, or one core's prefetcher would keep taking the other's lines.
-    panel, tile, sums = (
-        aligned_zeros(seats * (count * group + 1024), dtype).reshape(seats, -1)
-        for count in (lines + 1, tiles.BATCH + 1, outputs)
+    panel, tile, sums, totals = (
+        aligned_zeros(seats * (count * group + 1024), kind).reshape(seats, -1)
+        for count, kind in (
+            (lines + 1, dtype),
+            (tiles.BATCH + 1, dtype),
+            (2, dtype),
+            (outputs, float),
+        )
     )
-    return tiles.Scratch(panel, np.zeros((seats, width + 1024), np.uint32), tile, sums)
+    return tiles.Scratch(panel, np.zeros((seats, width + 1024), np.uint32), tile, sums, totals)

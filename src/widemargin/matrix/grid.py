@@ -3,17 +3,22 @@
 Their products take little more than half the time of float32's, and their sums are exact.
 """
 
+import math
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from widemargin.arrays import Array, Data, densified, read_only
 from widemargin.matrix.centring import sample_of
+from widemargin.matrix.rounding import ROUNDOFF, U64
 from widemargin.matrix.rows import Rows
 from widemargin.runtime.jit import compiled_sums
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS, at, put
 from widemargin.runtime.threads import Team
 
 _NARROWEST = 48  # columns: with fewer, the products are not what takes the time
-_SLACK = 1e-7  # of the length of a row: about what storing it in float32 would lose
+_SLACK = 16  # roundings of a row's length, by which it may lie off the grid
 _MOST_STEPS = 2**15 - 1  # in the length of a row, so that no number and no sum overflows
 
 
@@ -32,31 +37,32 @@ def step_of(data: Data, origin: Array) -> float | None:
 
 
 def on_grid(data: Array, origin: Array, step: float, team: Team) -> Rows | None:
-    """Give rows whose every float32 holds two counts of `step`, or None if any is off the grid."""
-    count, pairs = len(data), (data.shape[1] + 1) // 2
-    whole, (norms, errors) = np.empty((count, 2 * pairs), np.int16), np.empty((2, count))
-    whole[:, -1], source = 0, read_only(np.ascontiguousarray(data))
+    """Give each value's nearest count of `step`, or None if those are too large."""
+    count, width = len(data), -(-data.shape[1] // 4) * 4
+    whole, (norms, errors) = np.empty((count, width), np.int16), np.empty((2, count))
+    whole[:, -4:], source = 0, read_only(np.ascontiguousarray(data))
     team.split(
         count,
-        2 * pairs,
+        width,
         lambda a, b: _count_steps(source, origin, step, a, b, whole, norms, errors),
     )
-    if (
-        not (largest := norms.max()) < min(_MOST_STEPS * step, 1e10) ** 2
-        or errors.max() > _SLACK**2 * largest
-    ):
+    if not (largest := norms.max()) < min(_MOST_STEPS * step, 1e10) ** 2:
         return None
-    starts = np.arange(0, count * pairs + 1, pairs)
+    # Subtracting the origin, and measuring what is left over, each round too.
+    error = math.sqrt((errors / np.maximum(norms, 1e-300)).max()) + 2 * U64
+    starts, nothing = np.arange(0, whole.size + 1, width), np.empty(0, np.uint32)
     return Rows(
-        whole.view(np.float32).reshape(-1),
-        starts,
-        np.empty(0, np.uint32),
-        norms,
-        pairs,
-        True,
-        float(largest),
-        step,
+        whole.ravel(), starts, nothing, norms, width, True, float(largest), width, error, step
     )
+
+
+def packed(rows: Rows, dtype: Any) -> Rows | None:
+    """Put as many counts as fit into each float, or give None if the grid is too coarse for it."""
+    if rows.error > _SLACK * ROUNDOFF[dtype]:
+        return None
+    counts = np.dtype(dtype).itemsize // 2
+    values, starts = rows.values.view(dtype), rows.starts // counts
+    return replace(rows, values=values, starts=starts, width=rows.width // counts)
 
 
 @compiled_sums

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, int64
 
-from widemargin.arrays import ROUNDING, Array
+from widemargin.arrays import Array
+from widemargin.matrix.rounding import U64, ErrorBound
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.linking import attempt, call_python, reraise
 from widemargin.runtime.structs import Struct
@@ -25,8 +26,9 @@ class Handle(Struct):
     fill_code: int
     apply_code: int
     single: bool  # whether entries are float32
-    rounding: float
-    summation: float  # the typical error, for a weight of 1, in adding stored rows
+    bound: ErrorBound
+    magnitude: float
+    noise: float
     cost: float
     batch: int
     core_size: int
@@ -35,9 +37,8 @@ class Handle(Struct):
 def handle_of(matrix: Any, context: Struct, fill: Any, apply: Any) -> Handle:
     """`fill` and `apply` are subroutines like those below, but with `context` for the handle."""
     codes = _codes(fill, apply, context._numba_type_, matrix.dtype)
-    summation = min(4 * ROUNDING[matrix.dtype] * matrix.magnitude, matrix.rounding)
-    figures = matrix.rounding, summation, matrix.cost, matrix.batch, matrix.core_size
-    return Handle(context, *codes, matrix.dtype == np.float32, *figures)
+    figures = matrix.magnitude, matrix.noise, matrix.cost, matrix.batch, matrix.core_size
+    return Handle(context, *codes, matrix.dtype == np.float32, matrix.bound, *figures)
 
 
 @cache
@@ -45,7 +46,7 @@ def _codes(fill: Any, apply: Any, context: Any, dtype: Any) -> tuple[int, int]:
     ids, numbers = int64[::1], from_dtype(np.dtype(float))[::1]
     block = from_dtype(np.dtype(dtype))[:, ::1]
     return fill.address(context, ids, ids, block, int64), apply.address(
-        context, ids, ids, numbers, numbers
+        context, ids, ids, numbers, numbers, numbers
     )
 
 
@@ -57,12 +58,14 @@ def fill(handle: Handle, rows: Array, cols: Array, out: Array, corner: int) -> N
 
 
 @inlined
-def apply(handle: Handle, rows: Array, cols: Array, weights: Array, out: Array) -> None:
-    """Add K[rows, cols] @ weights to `out`."""
+def apply(
+    handle: Handle, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
+) -> None:
+    """Add K[rows, cols] @ weights to `out`, and a bound on its error to `errors`."""
     if (
         len(rows)
         and len(cols)
-        and not attempt(handle.apply_code, handle.context, rows, cols, weights, out)
+        and not attempt(handle.apply_code, handle.context, rows, cols, weights, out, errors)
     ):
         reraise()
 
@@ -79,8 +82,10 @@ def calling_back(matrix: Any) -> Handle:
     def fill(rows: Array, cols: Array, out: Array, corner: int) -> None:
         matrix.fill(rows.copy(), cols.copy(), out, corner)
 
-    def apply(rows: Array, cols: Array, weights: Array, out: Array) -> None:
-        out += matrix.apply(rows.copy(), cols.copy(), weights.copy())
+    def apply(rows: Array, cols: Array, weights: Array, out: Array, errors: Array) -> None:
+        values, bounds = matrix.apply_with_errors(rows.copy(), cols.copy(), weights.copy())
+        out += values
+        errors += bounds + U64 * abs(out)
 
     return handle_of(matrix, _Methods(fill, apply), _fill_in_python, _apply_in_python)
 
@@ -92,6 +97,6 @@ def _fill_in_python(methods: _Methods, rows: Array, cols: Array, out: Array, cor
 
 @subroutine
 def _apply_in_python(
-    methods: _Methods, rows: Array, cols: Array, weights: Array, out: Array
+    methods: _Methods, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
 ) -> None:
-    call_python(methods.apply, rows, cols, weights, out)
+    call_python(methods.apply, rows, cols, weights, out, errors)

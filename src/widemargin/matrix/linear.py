@@ -1,35 +1,64 @@
 """The linear kernel, whose products go through a weight vector and form no kernel values."""
 
+from functools import cached_property
+
 import numpy as np
 
-from widemargin.arrays import Array, Data, densified
+from widemargin.arrays import Array, Data, is_sparse
+from widemargin.matrix.centring import shifted
+from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights
+from widemargin.matrix.rounding import U64, ErrorBound
 
 
 class LinearMatrix(KernelMatrix):
-    """K = `down` @ `across`ᵀ. `blocks` is the same matrix, and serves the working sets."""
+    """K = (`down` − `origin`) @ (`across` − `origin`)ᵀ. `blocks` gives its entries.
+
+    `origin` is as `centring.origin_of` gives it.
+    """
 
     cost = 4.0
 
-    def __init__(self, down: Data, across: Data, blocks: KernelMatrix) -> None:
-        self.down, self.across, self._blocks = down, across, blocks
+    def __init__(self, down: Data, across: Data, origin: Array, blocks: KernelMatrix) -> None:
+        self.down, self.across, self.origin, self._blocks = down, across, origin, blocks
         self.dtype, self.batch = blocks.dtype, blocks.batch
-        self.rounding, self.magnitude = blocks.rounding, blocks.magnitude
-        self._exact = self if blocks.dtype == np.float64 else None
+        self.error, self.magnitude = blocks.error, blocks.magnitude
+
+    @cached_property
+    def exact(self) -> KernelMatrix:
+        if self.dtype == np.float64:
+            return self
+        return LinearMatrix(self.down, self.across, self.origin, self._blocks.exact)
 
     @property
-    def exact(self) -> KernelMatrix:
-        self._exact = self._exact or LinearMatrix(self.down, self.across, self._blocks.exact)
-        return self._exact
+    def bound(self) -> ErrorBound:
+        return self._blocks.bound
 
     def against(self, data: Data) -> KernelMatrix:
-        return LinearMatrix(data, self.across, self._blocks.against(data))
+        blocks = self._blocks.against(shifted(data, self.origin))
+        return LinearMatrix(data, self.across, self.origin, blocks)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         self._blocks.fill(rows, cols, out, corner)
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
-        normal = densified(self.across[cols].T @ weights)
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+        normals = weighted_sums(self.across, self.origin, cols, weights)
         if 4 * len(rows) > self.down.shape[0]:  # Cheaper than copying the rows.
-            return (self.down @ normal)[rows]
-        return self.down[rows] @ normal
+            values = row_products(self.down, normals)[rows]
+        else:
+            values = row_products(self.down[rows], normals)
+        if len(self.origin):  # Its rounding moves every row alike, as an intercept does.
+            values -= self.origin @ normals
+        cancelled = ((2 * len(cols) + 4) * U64) ** 2 * self.magnitude * abs(weights).sum()
+        return values, np.full(len(rows), (self._losses @ abs(normals)).max() + cancelled)
+
+    @cached_property
+    def _losses(self) -> Array:
+        """For each column, the most that a weight of 1 there can lose in a row's sum."""
+        data = self.down
+        if is_sparse(data):
+            terms, largest = np.diff(data.indptr).max(), np.zeros(data.shape[1])
+            np.maximum.at(largest, data.indices, abs(data.data))
+        else:
+            terms, largest = data.shape[1], abs(data).max(axis=0).astype(float)
+        return (terms + 4) * U64 * largest

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, Data
+from widemargin.arrays import Array, Data
+from widemargin.matrix.dots import row_products
 from widemargin.matrix.handles import Handle, calling_back
+from widemargin.matrix.rounding import ROUNDOFF, ErrorBound
 from widemargin.runtime.crew import Crew
 from widemargin.runtime.threads import Team
 
@@ -17,7 +20,9 @@ Weights = Any
 COSTLY = 90
 """The cost above which an entry is worth storing, however long its row."""
 
-_TILE = 2**20  # entries
+_TILE, _WIDTH = 2**20, 1024  # entries, and columns
+_COARSEST = 0.016  # error in an entry, for float32 to be tried at all
+_FAINTEST = 1e-10  # entries, for float32 to hold their differences
 
 
 class KernelMatrix(ABC):
@@ -25,8 +30,8 @@ class KernelMatrix(ABC):
 
     dtype: Any = np.float64
 
-    rounding: float = ROUNDING[np.float64]
-    """The typical error of the least accurate entries."""
+    error: float = 0.0
+    """A bound on the error of the entries."""
 
     magnitude: float = 1.0
     """A bound on the size of the entries."""
@@ -54,6 +59,21 @@ class KernelMatrix(ABC):
         return self
 
     @property
+    def quick(self) -> "KernelMatrix":
+        """This matrix, or the exact one if float32 would be too coarse to help."""
+        return self if self.error < _COARSEST and self.magnitude > _FAINTEST else self.exact
+
+    @cached_property
+    def bound(self) -> ErrorBound:
+        """The error of each entry that `fill` gives."""
+        return ErrorBound.uniform(self.dtype, self.magnitude, self.error)
+
+    @property
+    def noise(self) -> float:
+        """A guess at an entry's usual error. It may steer a solver, but vouches for nothing."""
+        return self.error / 16 + 1.5 * ROUNDOFF[self.dtype] * self.magnitude
+
+    @property
     def twins(self) -> Array | None:
         """For each row, the first that is identical to it, if that is known and they are many."""
         return None
@@ -74,12 +94,21 @@ class KernelMatrix(ABC):
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         """Give K[rows, cols] @ weights, in float64."""
-        result = np.zeros((len(rows), *weights.shape[1:]))
-        for across in spans(len(cols), 1024):
+        return self.apply_with_errors(rows, cols, weights)[0]
+
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+        """Give K[rows, cols] @ weights, and for each row the most by which an output can be off."""
+        values, mass = np.zeros((len(rows), *weights.shape[1:])), np.zeros(len(rows))
+        sizes = self.bound.sizes(cols, weights)
+        for across in spans(len(cols), _WIDTH):
             part = weights[across]
             for down in spans(len(rows), _TILE // part.shape[0]):
-                result[down] += self.block(rows[down], cols[across]) @ part
-        return result
+                block = self.block(rows[down], cols[across])
+                values[down] += row_products(block, part)
+                if self.bound.relative:
+                    mass[down] += row_products(np.abs(block, out=block), sizes[across])
+        depth = min(len(cols), _WIDTH) + len(cols) // _WIDTH + 2
+        return values, self.bound.errors(rows, depth, mass, sizes.sum(), values)
 
     @abstractmethod
     def against(self, data: Data) -> "KernelMatrix":

@@ -1,4 +1,4 @@
-"""Data in the form that the fused loop reads. Only here are dense and sparse input told apart."""
+"""Data in the form that the fused loop reads."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from widemargin.arrays import (
     require_finite,
 )
 from widemargin.matrix.centring import centre_of, sample_of, shifted
+from widemargin.matrix.rounding import ROUNDOFF, U64
 from widemargin.runtime.jit import compiled_sums
 from widemargin.runtime.simd import at, put
 from widemargin.runtime.structs import Struct
@@ -36,6 +37,8 @@ class Rows(Struct):
     width: int
     dense: bool
     largest: float  # of the norms
+    longest: int  # the most values in a row
+    error: float  # that storing a row can cause, relative to its length
     step: float = 0.0  # If not 0, `values` holds whole numbers of this: see `grid`.
 
 
@@ -74,7 +77,13 @@ class Layout:
         if self.manhattan and not self.dense:
             norms = _row_sums(np.abs(values), starts)
             largest = norms.max(initial=0)
-        return Rows(values, starts, columns, norms, data.shape[1], self.dense, float(largest))
+        width, error = data.shape[1], 0.0 if self.dense or self.centre is None else U64
+        longest = width if self.dense else int((starts[1:] - starts[:-1]).max(initial=0))
+        if values.dtype == np.float32:
+            error = ROUNDOFF[np.float32] + U64
+        return Rows(
+            values, starts, columns, norms, width, self.dense, float(largest), longest, error
+        )
 
     def origin(self, width: int) -> Array:
         return np.zeros(width) if self.centre is None else self.centre

@@ -8,7 +8,8 @@ import numpy as np
 
 from widemargin.arrays import Data, densified
 from widemargin.kernels import RBF, Laplacian, Named
-from widemargin.matrix.grid import on_grid, step_of
+from widemargin.matrix.grid import on_grid, packed, step_of
+from widemargin.matrix.rounding import ROUNDOFF
 from widemargin.matrix.rows import Layout, Rows
 from widemargin.matrix.tiles import GROUP
 from widemargin.runtime.simd import REGISTER_BYTES
@@ -22,6 +23,7 @@ class Source:
         """`step` is that of a grid on which the data may lie."""
         self.data, self.layout, self.team, self.step = data, layout, team, step
         self._arranged: dict[Any, Rows] = {}
+        self._whole: dict[Any, Rows | None] = {}
 
     @classmethod
     def suiting(cls, kernel: Named, data: Data, team: Team) -> "Source":
@@ -31,9 +33,14 @@ class Source:
             return cls(data, layout, team)
         return cls(data, layout, team, step_of(data, layout.origin(data.shape[1])))
 
+    def whole(self, dtype: Any) -> Rows | None:
+        """Give the rows as whole numbers of steps, if in this precision they are."""
+        if dtype not in self._whole:
+            self._whole[dtype] = self._on_grid and packed(self._on_grid, dtype)
+        return self._whole[dtype]
+
     @cached_property
-    def whole(self) -> Rows | None:
-        """The rows as whole numbers of steps, if they are."""
+    def _on_grid(self) -> Rows | None:
         if self.step is None:
             return None
         return on_grid(
@@ -45,8 +52,9 @@ class Source:
         """The most columns that a group of packed rows can occupy."""
         if self.layout.dense:
             return self.data.shape[1]
-        longest = np.diff(self.arranged(np.float64).starts).max(initial=0)
-        return min(self.data.shape[1], int(longest) * GROUP * REGISTER_BYTES // 4)
+        return min(
+            self.data.shape[1], self.arranged(np.float64).longest * GROUP * REGISTER_BYTES // 4
+        )
 
     def arranged(self, dtype: Any) -> Rows:
         if dtype not in self._arranged:
@@ -55,6 +63,7 @@ class Source:
             else:
                 rows = self.arranged(np.float64)
                 with np.errstate(over="ignore"):  # Such values send the work to float64.
-                    rows = replace(rows, values=rows.values.astype(dtype))
+                    values = rows.values.astype(dtype)
+                rows = replace(rows, values=values, error=rows.error + ROUNDOFF[dtype])
             self._arranged[dtype] = rows
         return self._arranged[dtype]

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array, Data, densified, read_only, require_finite
+from widemargin.arrays import Array, Data, densified, read_only, require_finite
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.matrix.rounding import ROUNDOFF, TINY, ErrorBound, add_errors
 from widemargin.runtime.crew import Crew
 from widemargin.runtime.jit import compiled, inlined, subroutine
 from widemargin.runtime.simd import at, put
@@ -23,7 +24,9 @@ _READ_COST = 20.0  # multiply-adds
 class _Table(Struct):
     values: Array
     places: Array
+    bound: ErrorBound
     scratch: Array
+    mass: Array
 
 
 class PrecomputedMatrix(KernelMatrix):
@@ -33,9 +36,9 @@ class PrecomputedMatrix(KernelMatrix):
     cost = _READ_COST
 
     def __init__(self, values: Array, places: Array, magnitude: float, error: float) -> None:
-        """Row and column i are stored at `places[i]`. The values are off by about `error`."""
+        """Row and column i are stored at `places[i]`. The values have that relative `error`."""
         self.values, self.places, self.magnitude = read_only(values), places, magnitude
-        self._error, self.rounding = error, error + ROUNDING[np.float32] * magnitude
+        self._error, self.error = error, (error + ROUNDOFF[np.float32]) * magnitude
 
     @classmethod
     def given(cls, data: Data) -> "PrecomputedMatrix":
@@ -50,18 +53,24 @@ class PrecomputedMatrix(KernelMatrix):
         if self.dtype == np.float64:
             return self
         other = copy.copy(self)
-        other.dtype, other.rounding = (
-            np.float64,
-            self._error + ROUNDING[np.float64] * self.magnitude,
-        )
+        other.dtype, other.error = np.float64, self._error * self.magnitude
+        vars(other).pop("bound", None)
         return other
+
+    @cached_property
+    def bound(self) -> ErrorBound:
+        error = self._error + ROUNDOFF[np.float32] * (self.dtype == np.float32)
+        return ErrorBound.of(self.dtype, error, 1.0, TINY[self.dtype], True)
 
     def against(self, data: Data) -> KernelMatrix:
         return self.given(data).exact
 
     def handle(self, crew: Crew) -> Handle:
         scratch = np.empty((2, 2 * len(self.places)), np.int64)  # Regression lists a row twice.
-        return handle_of(self, _Table(self.values, self.places, scratch), _fill_table, _apply_table)
+        table = _Table(
+            self.values, self.places, self.exact.bound, scratch, np.empty(scratch.shape[1])
+        )
+        return handle_of(self, table, _fill_table, _apply_table)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         _gather(self.values, self.places[rows], self.places[cols], out, corner)
@@ -76,7 +85,7 @@ class SharedMatrix(KernelMatrix):
     def __init__(self, source: KernelMatrix, members: Array, budget: float) -> None:
         self._source, self._members = source, members
         self.dtype, self.cost, self.batch = source.dtype, source.cost, source.batch
-        self.rounding, self.magnitude = source.rounding, source.magnitude
+        self.error, self.magnitude, self.bound = source.error, source.magnitude, source.bound
         self._places = np.zeros(members.max() + 1, np.int64)  # of each member, along a stored row
         self._places[members] = np.arange(len(members))
         self._slots = np.full(len(self._places), -1)  # the stored row of each member
@@ -97,14 +106,11 @@ class SharedMatrix(KernelMatrix):
         else:
             _gather(read_only(self._values), slots, self._places[cols], out, corner)
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         if (slots := self._stored(cols)) is None:
-            return self._source.apply(rows, cols, weights)
-        if weights.ndim > 1:
-            return (weights.T @ self.block(cols, rows)).T
-        result = np.zeros(len(rows))
-        add_rows(self._values, slots, self._places[rows], np.ascontiguousarray(weights), result)
-        return result
+            return self._source.apply_with_errors(rows, cols, weights)
+        places = self._places[rows]
+        return stored_product(self._values, slots, places, self.bound, rows, cols, weights)
 
     def _stored(self, rows: Array) -> Array | None:
         """Give the slots of these rows, computing the missing ones if there is room."""
@@ -127,6 +133,30 @@ def shared(matrix: KernelMatrix, members: Array, budget: float) -> KernelMatrix:
     return SharedMatrix(matrix, members, budget) if worthwhile else matrix
 
 
+def stored_product(
+    values: Array,
+    slots: Array,
+    places: Array,
+    bound: ErrorBound,
+    rows: Array,
+    cols: Array,
+    weights: Weights,
+) -> tuple[Array, Array]:
+    """Do as `apply_with_errors` does, where K[rows, cols] is values[slots, places], transposed."""
+    values, sizes, (sums, mass) = (
+        read_only(values),
+        bound.sizes(cols, weights),
+        np.zeros((2, len(rows))),
+    )
+    if weights.ndim == 1:
+        _add_rows(values, slots, places, np.array(weights, float), sizes, sums, mass)
+    else:
+        _gather(values, slots, places, block := np.empty((len(cols), len(rows))), 0)
+        sums = (weights.T @ block).T
+        mass = sizes @ np.abs(block, out=block)
+    return sums, bound.errors(rows, len(cols) + 2, mass, sizes.sum(), sums)
+
+
 @compiled
 def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) -> None:
     for i in range(len(rows)):
@@ -136,15 +166,19 @@ def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) ->
 
 
 @compiled
-def add_rows(values: Array, rows: Array, cols: Array, weights: Array, out: Array) -> None:
-    """Add `weights` @ values[rows, cols] to `out`, two rows at a time."""
+def _add_rows(
+    values: Array, rows: Array, cols: Array, weights: Array, sizes: Array, out: Array, mass: Array
+) -> None:
+    """Add `weights` @ values[rows, cols] to `out`, and `sizes` @ their sizes to `mass`."""
     for i in range(0, len(rows), 2):
         other = min(i + 1, len(rows) - 1)
         first, second = rows[i] * values.shape[1], rows[other] * values.shape[1]
         a, b = weights[i], weights[other] * (other > i)
+        size_a, size_b = abs(sizes[i]), abs(sizes[other]) * (other > i)
         for j in range(len(cols)):
-            terms = a * at(values, first + at(cols, j)) + b * at(values, second + at(cols, j))
-            put(out, j, at(out, j) + terms)
+            p, q = at(values, first + at(cols, j)), at(values, second + at(cols, j))
+            put(out, j, at(out, j) + (a * p + b * q))
+            put(mass, j, at(mass, j) + (size_a * abs(p) + size_b * abs(q)))
 
 
 @subroutine
@@ -154,10 +188,18 @@ def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int
 
 
 @subroutine
-def _apply_table(table: _Table, rows: Array, cols: Array, weights: Array, out: Array) -> None:
+def _apply_table(
+    table: _Table, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
+) -> None:
     """A solver's matrix is symmetric, so this may read along the few rows that have weights."""
-    scratch = _look_up(table, cols, rows, table.scratch)
-    add_rows(table.values, scratch[0, : len(cols)], scratch[1, : len(rows)], weights, out)
+    scratch, mass, size = _look_up(table, cols, rows, table.scratch), table.mass, 0.0
+    for k in range(len(rows)):
+        put(mass, k, 0.0)
+    for k in range(len(cols)):
+        size += abs(at(weights, k))
+    slots, places = scratch[0, : len(cols)], scratch[1, : len(rows)]
+    _add_rows(table.values, slots, places, weights, weights, out, mass)
+    add_errors(table.bound, rows, 0, len(cols) + 2, mass, size, out, errors)
 
 
 @inlined

@@ -44,17 +44,19 @@ _AHEAD = 12  # streamed rows. They lie anywhere in memory, so the processor cann
 
 @dataclass(eq=False)
 class Scratch(Struct):
-    """Working memory, with a line for each seat. `slots` and `sums` are all zero between tasks."""
+    """Working memory, with a line for each seat. `slots` and the sums are zero between tasks."""
 
     panel: Array
     slots: Array  # for sparse rows, the panel line of each column; line 0 holds zeros
     tile: Array  # BATCH lines of entries, one of the packed rows' terms, then the streamed rows'
-    sums: Array
+    sums: Array  # a line of short sums, and one of their mass
+    totals: Array  # in float64, a line for each output
 
 
 @dataclass(eq=False)
 class Formula(Struct):
     measure: int
+    stretch: int  # dense columns in one partial sum: short sums have small errors
     shape: int
     degree: int
     scale: float
@@ -108,7 +110,7 @@ def clear_slots(slots: Array, rows: Rows, ids: Array) -> None:
 
 
 @subroutine
-def evaluate(
+def measure(
     formula: Formula,
     scratch: Scratch,
     seat: int,
@@ -118,7 +120,10 @@ def evaluate(
     count: int,
     used: int,
 ) -> None:
-    """Fill the tile with `count` lines, for `ids[s]` on. `used` lanes have been packed."""
+    """Fill the tile with `count` lines, for `ids[s]` on, that lack only their shape.
+
+    `used` lanes have been packed.
+    """
     panel, tile, norms = scratch.panel[seat], scratch.tile[seat], rows.norms
     group, factor = GROUP * lanes(tile), formula.streamed_factor
     for line in range(count):
@@ -126,13 +131,18 @@ def evaluate(
     if not rows.dense:
         _measure_sparse(formula, rows, ids, s, count, scratch.slots[seat], panel, tile)
     elif formula.measure == DOT:
-        _measure_dense(DOT, formula.scale, rows, ids, s, count, panel, used, tile)
+        _measure_dense(DOT, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == WHOLE_DOT:
-        _measure_dense(WHOLE_DOT, formula.scale, rows, ids, s, count, panel, used, tile)
+        _measure_dense(WHOLE_DOT, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == SQUARED_DISTANCE:
-        _measure_dense(SQUARED_DISTANCE, formula.scale, rows, ids, s, count, panel, used, tile)
+        _measure_dense(SQUARED_DISTANCE, formula, rows, ids, s, count, panel, used, tile)
     else:
-        _measure_dense(MANHATTAN, formula.scale, rows, ids, s, count, panel, used, tile)
+        _measure_dense(MANHATTAN, formula, rows, ids, s, count, panel, used, tile)
+
+
+@subroutine
+def apply_shape(formula: Formula, tile: Array, count: int, used: int) -> None:
+    group = GROUP * lanes(tile)
     if formula.shape == EXP2 and used <= lanes(tile):
         for place in range(0, count * group, group):
             store(tile, place, exp2(load(tile, place, 1)))
@@ -167,32 +177,32 @@ def _origin(rows: Rows, ids: Array, position: int) -> int:
 
 
 @inlined
-def _record(measure: Constant, tile: Array, line: int, lane: int, total: Any, scale: Any) -> None:
-    """Add the terms for both rows' norms, and store the result."""
+def _record(
+    kind: Constant, tile: Array, line: int, lane: int, begin: int, total: Any, scale: Any
+) -> None:
+    """Add a partial sum to those before it, or the first to the terms for both rows' norms."""
     group = GROUP * lanes(tile)
-    own = load(tile, BATCH * group + lane, STRIP) + at(tile, (BATCH + 1) * group + line)
-    store(
-        tile,
-        line * group + lane,
-        (from_integers(total) if measure == WHOLE_DOT else total) * scale + own,
-    )
+    if begin:
+        before = load(tile, line * group + lane, STRIP)
+    else:
+        before = load(tile, BATCH * group + lane, STRIP) + at(tile, (BATCH + 1) * group + line)
+    total = from_integers(total) if kind == WHOLE_DOT else total
+    store(tile, line * group + lane, total * scale + before)
 
 
 @inlined
-def _add(measure: Constant, total: Any, packed: Any, streamed: float) -> Any:
-    if measure == DOT:
+def _add(kind: Constant, total: Any, packed: Any, streamed: float) -> Any:
+    if kind == DOT:
         return total + packed * streamed
-    if measure == WHOLE_DOT:
+    if kind == WHOLE_DOT:
         return add_pair_products(total, packed, streamed)
-    return total + (
-        absolute(packed - streamed) if measure == MANHATTAN else square(packed - streamed)
-    )
+    return total + (absolute(packed - streamed) if kind == MANHATTAN else square(packed - streamed))
 
 
 @subroutine
 def _measure_dense(
-    measure: Constant,
-    factor: float,
+    kind: Constant,
+    formula: Formula,
     rows: Rows,
     ids: Array,
     s: int,
@@ -202,24 +212,30 @@ def _measure_dense(
     tile: Array,
 ) -> None:
     strip, x, width = STRIP * lanes(panel), rows.values, rows.width
-    scale = zeros(tile, STRIP) + factor
+    scale, stretch = zeros(tile, STRIP) + formula.scale, formula.stretch
     for line in range(0, count, DEPTH):
         r0, r1 = _origin(rows, ids, s + line), _origin(rows, ids, s + line + 1)
         r2, r3 = _origin(rows, ids, s + line + 2), _origin(rows, ids, s + line + 3)
         r4, r5 = _origin(rows, ids, s + line + 4), _origin(rows, ids, s + line + 5)
         for lane in range(0, used, strip):
-            a0 = a1 = a2 = a3 = a4 = a5 = zeros(panel, STRIP)
-            for k in range(width):
-                p = load(panel, lane * width + k * strip, STRIP)
-                a0, a1 = _add(measure, a0, p, at(x, r0 + k)), _add(measure, a1, p, at(x, r1 + k))
-                a2, a3 = _add(measure, a2, p, at(x, r2 + k)), _add(measure, a3, p, at(x, r3 + k))
-                a4, a5 = _add(measure, a4, p, at(x, r4 + k)), _add(measure, a5, p, at(x, r5 + k))
-            _record(measure, tile, line, lane, a0, scale)
-            _record(measure, tile, line + 1, lane, a1, scale)
-            _record(measure, tile, line + 2, lane, a2, scale)
-            _record(measure, tile, line + 3, lane, a3, scale)
-            _record(measure, tile, line + 4, lane, a4, scale)
-            _record(measure, tile, line + 5, lane, a5, scale)
+            begin = 0
+            while begin < width:
+                a0 = a1 = a2 = a3 = a4 = a5 = zeros(panel, STRIP)
+                for k in range(begin, min(begin + stretch, width)):
+                    p = load(panel, lane * width + k * strip, STRIP)
+                    a0 = _add(kind, a0, p, at(x, r0 + k))
+                    a1 = _add(kind, a1, p, at(x, r1 + k))
+                    a2 = _add(kind, a2, p, at(x, r2 + k))
+                    a3 = _add(kind, a3, p, at(x, r3 + k))
+                    a4 = _add(kind, a4, p, at(x, r4 + k))
+                    a5 = _add(kind, a5, p, at(x, r5 + k))
+                _record(kind, tile, line, lane, begin, a0, scale)
+                _record(kind, tile, line + 1, lane, begin, a1, scale)
+                _record(kind, tile, line + 2, lane, begin, a2, scale)
+                _record(kind, tile, line + 3, lane, begin, a3, scale)
+                _record(kind, tile, line + 4, lane, begin, a4, scale)
+                _record(kind, tile, line + 5, lane, begin, a5, scale)
+                begin += stretch
 
 
 @subroutine

@@ -28,6 +28,8 @@ _FEATURES = _features()
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 HAS_PAIR_PRODUCTS = ("+avx512bw" if REGISTER_BYTES == 64 else "+avx2") in _FEATURES
 TAG_BITS = 12
+EXP2_ROUNDINGS: dict[Any, int] = {np.float32: 6, np.float64: 24}
+"""A bound on the error of `exp2`: its polynomial's, and under 2.5 more from evaluating that."""
 _CONTRACT = ("contract",)
 _I32 = ir.IntType(32)
 
@@ -184,6 +186,26 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
     return types.none(array, offset, vector), emit
 
 
+@intrinsic
+def add_in_float64(_: Any, array: Any, offset: Any, vector: Any, weight: Any) -> Typed:
+    """Add a vector of either precision, times `weight`, to as many elements of a float64 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        doubles, values = ir.VectorType(ir.DoubleType(), vector.lanes), arguments[2]
+        if vector.dtype.bitwidth == 32:
+            values = builder.fpext(values, doubles)
+        place = builder.bitcast(
+            _address(context, builder, signature, arguments), doubles.as_pointer()
+        )
+        terms = builder.fmul(values, _repeat(builder, arguments[3], doubles), flags=_CONTRACT)
+        builder.store(
+            builder.fadd(builder.load(place, align=1), terms, flags=_CONTRACT), place, align=1
+        )
+        return context.get_dummy_value()
+
+    return types.none(array, offset, vector, types.float64), emit
+
+
 def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
@@ -196,6 +218,12 @@ def maximum(_: Any, vector: Any, other: Any) -> Typed:
 @intrinsic
 def square(_: Any, vector: Any) -> Typed:
     return vector(vector), lambda _, builder, __, x: builder.fmul(x[0], x[0], flags=_CONTRACT)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Typed:
+    """Give a · b + c for numbers, rounded only once."""
+    return types.float64(a, b, c), lambda _, builder, __, x: builder.fma(*x)
 
 
 @intrinsic
@@ -221,33 +249,41 @@ def where(_: Any, test: Any, positive: Any, otherwise: Any) -> Typed:
 
 @intrinsic
 def add_pair_products(_: Any, total: Any, pairs: Any, pair: Any) -> Typed:
-    """Multiply pairs of 16-bit integers, and add both products to a lane of 32-bit integers.
+    """Multiply pairs of 16-bit integers, and add both products to a 32-bit integer.
 
-    All travel as the bits of float32. Where `HAS_PAIR_PRODUCTS`, this takes two instructions.
+    All travel as the bits of floats, so a lane of float64 holds two pairs and two totals. Where
+    `HAS_PAIR_PRODUCTS`, this takes two instructions.
     """
+    count = total.lanes * total.dtype.bitwidth // 32
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        short, long = (ir.VectorType(ir.IntType(bits), 2 * total.lanes) for bits in (16, 32))
+        short, long = (ir.VectorType(ir.IntType(bits), 2 * count) for bits in (16, 32))
         both = arguments[1], _repeat(builder, arguments[2], total.floats)
         products = builder.mul(*(builder.sext(builder.bitcast(side, short), long) for side in both))
-        halves = (total.integers(list(range(k, 2 * total.lanes, 2))) for k in (0, 1))
-        sums = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
-        return builder.bitcast(
-            builder.add(builder.bitcast(arguments[0], total.integers), sums), total.floats
-        )
+        sums = _add_neighbours(builder, products)
+        sums = builder.add(builder.bitcast(arguments[0], sums.type), sums)
+        return builder.bitcast(sums, total.floats)
 
-    def unused(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return arguments[0]
+    return total(total, pairs, pair), emit
 
-    return total(total, pairs, pair), emit if total.dtype.bitwidth == 32 else unused
+
+def _add_neighbours(builder: Any, integers: Any) -> Any:
+    places = ir.VectorType(_I32, integers.type.count // 2)
+    halves = (places(list(range(k, integers.type.count, 2))) for k in (0, 1))
+    return builder.add(*(builder.shuffle_vector(integers, integers, half) for half in halves))
 
 
 @intrinsic
 def from_integers(_: Any, vector: Any) -> Typed:
-    """Convert lanes whose bits are integers."""
-    return vector(vector), lambda _, builder, __, x: builder.sitofp(
-        builder.bitcast(x[0], vector.integers), vector.floats
-    )
+    """Give each lane the value of the totals that `add_pair_products` left in it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = vector.lanes * vector.dtype.bitwidth // 32
+        totals = builder.bitcast(arguments[0], ir.VectorType(_I32, count))
+        totals = totals if count == vector.lanes else _add_neighbours(builder, totals)
+        return builder.sitofp(totals, vector.floats)
+
+    return vector(vector), emit
 
 
 def _reduction(vector: Vector, combine: Callable[[Any, Any, Any], Any]) -> Typed:
@@ -307,7 +343,7 @@ def _polynomial(builder: Any, coefficients: list[Any], x: Any) -> Any:
 
 @intrinsic
 def exp2(_: Any, vector: Any) -> Typed:
-    """Raise 2 to each lane, to within two units in the last place.
+    """Raise 2 to each lane, to within `EXP2_ROUNDINGS`.
 
     With n the nearest integer to x, 2^x = 2^n · 2^(x − n): a polynomial, with n added to its
     exponent bits. Results are held above the square root of the smallest normal number, because

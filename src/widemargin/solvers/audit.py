@@ -1,100 +1,61 @@
-"""Track each residual's typical rounding error, and recompute those that could mislead.
+"""Recompute in float64 each residual whose error could hide a gap.
 
-Errors in kernel values act like independent noise, so a product with weights w is off by about
-`rounding` · ‖w‖₂. Every recomputation tests that estimate, and raises it if it was low.
+Every update of a residual adds its worst case to that residual's ERROR: see `matrix.rounding`.
 """
 
-import math
-
 from widemargin.matrix.handles import Handle, apply
+from widemargin.matrix.rounding import U64
 from widemargin.runtime.jit import subroutine, subroutine_of_sums
 from widemargin.runtime.simd import at, put
 from widemargin.solvers.run import Run, exact
 from widemargin.solvers.selection import (
-    AUDITED,
     BOTTOM,
+    ERROR,
     LOWER,
-    NOISE,
     RESIDUAL,
     TARGET,
     TOP,
     UPPER,
+    is_free,
     survey,
 )
 from widemargin.solvers.workspace import Workspace
 
 AIM = 0.75  # of tol, which leaves room for rounding
 _DEEPEST_AIM = 0.3
-_TRUST = 1.5  # Errors stay within this many times their estimate, or the worst yet seen.
-_DOUBT = 16.0  # A residual within this many typical errors of a violation is recomputed.
-_WIDEST = 4.0  # typical errors: a larger one raises the estimate for all
-_LOUD = 0.04  # of tol: residuals with more noise are recomputed first, as others may then pass
-_PROBE = 64  # residuals that stand for the others, where rounding is far too small to matter
+_FELT = 50  # times tol: from such a bound on, the errors that really occur may move the optimum
 
 
-@subroutine
+@subroutine_of_sums
 def prepare(run: Run, count: int) -> float:
     """Ready the first `count` variables for the last steps, and give the gap at which to end them.
 
-    Where going a little further cannot outweigh the noise, it is removed now, while the rows that
-    would correct its effect are still stored.
+    Going a little further may leave room for the errors, so that nothing need be recomputed. Large
+    errors are removed now, while the rows that would correct their effect are still stored.
     """
-    _add_noise(run)
-    state, worst = run.space.state, 0.0
+    state, free, total = run.space.state, 0, 0.0
     for i in range(count):
-        worst = max(worst, state[NOISE, i])
-    if 2.2 * _TRUST * worst < (1 - _DEEPEST_AIM) * run.tol:
-        return max(min(run.tol - 5 * worst, AIM * run.tol), _DEEPEST_AIM * run.tol)
-    _sharpen(run, _suspects(run.space, count, _TRUST, run.tol / 2, _LOUD * run.tol))
+        free += is_free(state, i)
+        total += is_free(state, i) * at(state, ERROR * state.shape[1] + i)
+    usual = total / max(free, 1)
+    if 2 * usual < (1 - _DEEPEST_AIM) * run.tol:
+        return max(min(run.tol - 3 * usual, AIM * run.tol), _DEEPEST_AIM * run.tol)
+    if usual > _FELT * run.tol:
+        _forget_audits(run.space, count)
+        recompute(run, exact(run), _suspects(run.space, count, 0.0))
     return AIM * run.tol
 
 
 @subroutine
 def settle(run: Run) -> None:
-    """Recompute residuals until rounding cannot hide a gap above `run.tol`."""
-    _add_noise(run)
-    space, count, tol = run.space, run.count, run.tol
-    suspects = _suspects(space, count, _DOUBT, tol, 0.0)
-    if suspects > 4 * _PROBE and survey(space.state, count, space.summary, _TRUST) > tol:
-        _sharpen(run, _suspects(space, count, 2 * _TRUST, tol, _LOUD * tol))
-        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
-    if suspects > 4 * _PROBE:
-        for k in range(_PROBE):
-            space.chosen[k] = space.chosen[k * suspects // _PROBE]
-        factor = max(3 * recompute(run, exact(run), _PROBE), _TRUST * max(run.worst, 1.0))
-        if survey(space.state, count, space.summary, factor) <= tol:
+    """Recompute residuals until the gap is within `run.tol` in the worst case, if that can help."""
+    space, count = run.space, run.count
+    _forget_audits(space, count)
+    while survey(space.state, count, space.summary, 1.0) > run.tol:
+        suspects = _suspects(space, count, run.tol)
+        if not suspects:
             return
-        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
-    while suspects:
-        _sharpen(run, suspects)
-        suspects = _suspects(space, count, _DOUBT, tol, 0.0)
-
-
-@subroutine
-def _sharpen(run: Run, number: int) -> None:
-    if number:
-        run.worst = max(run.worst, min(recompute(run, exact(run), number), _WIDEST))
-
-
-@subroutine_of_sums
-def _add_noise(run: Run) -> None:
-    """Allow for the moves since the last time."""
-    state, pitch, moved = run.space.state, run.space.state.shape[1], run.passed_on
-    for i in range(run.count):
-        change = at(state, i) - at(state, AUDITED * pitch + i)
-        moved += change * change
-        put(state, AUDITED * pitch + i, at(state, i))
-    # A stored entry's error cancels when its variable moves back. That of the sums does not.
-    rounding, summation, travel = (
-        run.matrix.rounding,
-        run.matrix.summation,
-        run.travel - run.audited_travel,
-    )
-    noise = math.sqrt(rounding * rounding * moved + summation * summation * travel)
-    for i in range(NOISE * pitch, NOISE * pitch + run.count):
-        put(state, i, at(state, i) + noise)
-    run.audited_travel, run.passed_on = run.travel, 0.0
-    run.blur += rounding * (moved + travel)
+        recompute(run, exact(run), suspects)
 
 
 @subroutine
@@ -106,58 +67,66 @@ def recompute_all(run: Run, matrix: Handle) -> None:
 
 
 @subroutine
-def recompute(run: Run, matrix: Handle, number: int) -> float:
-    """Work out that many `chosen` residuals anew. Give their worst error, in units of NOISE."""
+def recompute(run: Run, matrix: Handle, number: int) -> None:
+    """Work out that many `chosen` residuals anew.
+
+    In float64 the error counts twice, since the model will round as much when it adds the terms.
+    """
     space, count = run.space, run.count
-    state, terms, weights, values, chosen = (
-        space.state,
-        space.terms,
-        space.change,
-        space.values,
-        space.chosen,
-    )
-    order, rows, half, used, worst = space.order, space.rows, count // 2, 0, 0.0
+    state, terms, weights, chosen = space.state, space.terms, space.change, space.chosen
+    order, rows, half, used = space.order, space.rows, count // 2, 0
     for i in range(count):
         put(terms, at(order, i), at(rows, i))
         put(weights, at(order, i), -at(state, i))
     for k in range(count):
         row, weight = at(terms, k), at(weights, k)
-        if k < half and row == at(
-            terms, half + k
-        ):  # Regression lists a row twice. They may cancel.
+        if k < half and row == at(terms, half + k):  # Regression lists a row twice.
             weight += at(weights, half + k)
             put(weights, half + k, 0.0)
         put(terms, used, row)
         put(weights, used, weight)
         used += weight != 0
+    values, errors = space.values[0, :number], space.values[1, :number]
     for k in range(number):
-        put(space.kept, k, at(space.rows, at(chosen, k)))
+        put(space.kept, k, at(rows, at(chosen, k)))
         put(values, k, state[TARGET, at(chosen, k)])
-    apply(matrix, space.kept[:number], terms[:used], weights[:used], values[:number])
+        put(errors, k, U64 * abs(at(values, k)))
+    apply(matrix, space.kept[:number], terms[:used], weights[:used], values, errors)
     for k in range(number):
-        i, value = at(chosen, k), at(values, k)
-        error = abs(state[RESIDUAL, i] - value) / (state[NOISE, i] + 1e-15 * (1 + abs(value)))
-        state[RESIDUAL, i], state[NOISE, i], worst = value, 0.0, max(worst, error)
-    for i in range(count if worst > _WIDEST else 0):
-        state[NOISE, i] *= worst / _WIDEST
-    return worst
+        i = at(chosen, k)
+        state[RESIDUAL, i], state[ERROR, i] = at(values, k), at(errors, k) * (2 - matrix.single)
 
 
 @subroutine
-def _suspects(space: Workspace, count: int, factor: float, tol: float, least: float) -> int:
-    """Choose those of NOISE above `least` that, if off by `factor` times it, exceed `tol`."""
-    state, summary, chosen, found = space.state, space.summary, space.chosen, 0
+def _forget_audits(space: Workspace, count: int) -> None:
+    bins = space.bins
+    for i in range(count):
+        put(bins, i, 0)
+
+
+@subroutine
+def _suspects(space: Workspace, count: int, width: float) -> int:
+    """Choose the residuals that could lie outside a gap of this `width`, or of the present one.
+
+    `bins` marks those that have been chosen before, which are passed over.
+    """
+    state, summary, chosen, audited, found = space.state, space.summary, space.chosen, space.bins, 0
     pitch = state.shape[1]
-    for i in range(count if survey(state, count, summary, factor) > tol else 0):
-        beta, lower, upper = (
-            at(state, i),
-            at(state, LOWER * pitch + i),
-            at(state, UPPER * pitch + i),
+    survey(state, count, summary, 0.0)
+    for group in range(len(summary)):
+        spare = max(width - (summary[group, TOP] - summary[group, BOTTOM]), 0.0) / 2
+        summary[group, TOP] += spare
+        summary[group, BOTTOM] -= spare
+    for i in range(count):
+        beta, lower = at(state, i), at(state, LOWER * pitch + i)
+        residual, error = at(state, RESIDUAL * pitch + i), at(state, ERROR * pitch + i)
+        limits = summary.shape[1] * ((len(summary) == 2) & (lower < 0))
+        high = (beta < at(state, UPPER * pitch + i)) & (
+            residual + error > at(summary, limits + TOP)
         )
-        residual, error = at(state, RESIDUAL * pitch + i), factor * at(state, NOISE * pitch + i)
-        group = summary.shape[1] * ((len(summary) == 2) & (lower < 0))
-        high = (beta < upper) & (residual + error > at(summary, group + BOTTOM) + tol)
-        low = (beta > lower) & (residual - error < at(summary, group + TOP) - tol)
+        low = (beta > lower) & (residual - error < at(summary, limits + BOTTOM))
+        suspect = (high | low) & (at(audited, i) == 0)
+        put(audited, i, at(audited, i) | suspect)
         put(chosen, found, i)
-        found += (high | low) & (error > factor * least)
+        found += suspect
     return found

@@ -27,7 +27,7 @@ class Batch(Struct):
     scale: float
     """See `conditions.scale_of`."""
     point: Array
-    """Lines of β, which is improved in place, and of its residuals and their noise."""
+    """Lines of β, which is improved in place, and of its residuals and their errors."""
     folds: Array
     """A line of smaller bounds for each fold, which starts from its problem's solution. The solver
     puts the fold's decision values in their place."""
@@ -54,8 +54,10 @@ class Result(NamedTuple):
     margin: float
     n_iter: int
     stop: Stop
+    error: float
 
     @classmethod
     def of(cls, line: list[float]) -> "Result":
-        objective, gap, unit, intercept, margin, steps, stop, _ = line
-        return cls(objective, gap / unit, intercept, margin, int(steps), _STOPS[int(stop)])
+        objective, gap, unit, intercept, margin, worst, steps, stop, _ = line
+        figures = objective, gap / unit, intercept, margin, int(steps)
+        return cls(*figures, _STOPS[int(stop)], (worst - gap) / unit)

@@ -5,20 +5,23 @@ import math
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.problems import Problem
-from widemargin.runtime.jit import compiled, subroutine, subroutine_of_sums
+from widemargin.matrix.rounding import U64
+from widemargin.problems import FAINTEST_MARGIN, Problem
+from widemargin.runtime.jit import compiled, subroutine_of_sums
 from widemargin.runtime.simd import at, put
-from widemargin.solvers.selection import BETA, LEVEL, LOWER, RESIDUAL, TARGET, UPPER, survey
+from widemargin.solvers.selection import BETA, ERROR, LEVEL, LOWER, RESIDUAL, TARGET, UPPER, survey
 from widemargin.solvers.solution import Solution, Stop
 
-OBJECTIVE, GAP, UNIT, INTERCEPT, MARGIN = FIGURES = range(5)
+# WORST is the largest that the gap can be, given the errors in the residuals.
+OBJECTIVE, GAP, UNIT, INTERCEPT, MARGIN, WORST = FIGURES = range(6)
 
 
 def state_of(problem: Problem, alpha: Array, gradient: Array) -> Array:
-    """Restate a point in the terms of `selection`."""
+    """Restate a point in the terms of `selection`, with no errors."""
     signs, bound = problem.signs, problem.signs * problem.upper
     lower, upper = np.minimum(bound, 0), np.maximum(bound, 0)
-    return np.array([signs * alpha, signs * -gradient, lower, upper, signs * -problem.linear])
+    targets, errors = signs * -problem.linear, np.zeros(len(signs))
+    return np.array([signs * alpha, signs * -gradient, lower, upper, targets, errors])
 
 
 def scale_of(problem: Problem) -> float:
@@ -26,43 +29,50 @@ def scale_of(problem: Problem) -> float:
     return -problem.least_margin if problem.unit is None else float(problem.unit)
 
 
-def measure(problem: Problem, state: Array, final: bool = False) -> list[float]:
-    """Give the FIGURES. The gap is not yet divided by its unit."""
+def measure(problem: Problem, state: Array) -> list[float]:
+    """Give the FIGURES. The gaps are not yet divided by their unit."""
     figures, summary = np.empty(len(FIGURES)), np.empty((1 + problem.per_sign, 3))
-    rounding = problem.matrix.exact.rounding if final else -1.0
-    _measure(state, summary, scale_of(problem), float(rounding), figures)
+    _measure(state, summary, scale_of(problem), figures)
     return figures.tolist()
 
 
 def conclude(
     problem: Problem,
-    state: Array,
+    alpha: Array,
     tol: float,
     n_iter: int,
     history: list[tuple[float, float, float]],
     otherwise: Stop,
 ) -> Solution:
     """Describe where a solver ended. It stopped for the reason `otherwise` unless within `tol`."""
-    objective, gap, unit, intercept, margin = measure(problem, state, final=True)
+    state, rows, matrix = state_of(problem, alpha, problem.linear), problem.rows, problem.matrix
+    _snap(state, float(matrix.magnitude), tol * abs(scale_of(problem)))
+    if len(used := np.flatnonzero(state[BETA])):
+        product, errors = matrix.exact.apply_with_errors(rows, rows[used], state[BETA, used])
+        state[RESIDUAL] -= product
+        state[ERROR] = 2 * errors  # as in `audit.recompute`
+    state[ERROR] += U64 * (abs(state[TARGET]) + abs(state[RESIDUAL]))
+    objective, gap, unit, intercept, margin, worst = measure(problem, state)
+    stop: Stop = "converged" if worst <= tol * unit else otherwise
+    if gap <= tol * unit < worst:
+        gap, stop = worst, "rounding"
     history = [*history[:-1], (objective, gap / unit, problem.watch.elapsed())]
     problem.watch.report(problem, 0.0)
-    stop: Stop = "converged" if gap <= tol * unit else otherwise
-    return Solution(
-        abs(state[BETA]), intercept, margin, gap / unit, objective, n_iter, history, stop
-    )
+    figures = intercept, margin, gap / unit, objective, n_iter
+    return Solution(abs(state[BETA]), *figures, history, stop, (worst - gap) / unit)
 
 
 @compiled
-def _measure(state: Array, summary: Array, scale: float, rounding: float, figures: Array) -> None:
-    if rounding < 0:
-        assess(state, state.shape[1], summary, scale, figures)
-    else:
-        finish(state, state.shape[1], summary, scale, rounding, figures)
+def _measure(state: Array, summary: Array, scale: float, figures: Array) -> None:
+    assess(state, state.shape[1], summary, scale, figures)
 
 
 @subroutine_of_sums
 def assess(state: Array, count: int, summary: Array, scale: float, figures: Array) -> None:
     """Write the FIGURES. `scale` is as `scale_of` gives it."""
+    # Dividing by the margin will round each coefficient, which moves two residuals apart by this.
+    rescaling = max(-scale, 0.0) * (2 * U64 / FAINTEST_MARGIN)
+    figures[WORST] = survey(state, count, summary, 1.0) + rescaling
     figures[GAP], total, pitch = survey(state, count, summary, 0.0), 0.0, state.shape[1]
     for i in range(count):
         total += at(state, i) * (at(state, TARGET * pitch + i) + at(state, RESIDUAL * pitch + i))
@@ -72,20 +82,27 @@ def assess(state: Array, count: int, summary: Array, scale: float, figures: Arra
     figures[UNIT] = scale if scale > 0 else max(abs(figures[MARGIN]), -scale)
 
 
-@subroutine
-def finish(
-    state: Array, count: int, summary: Array, scale: float, rounding: float, figures: Array
-) -> None:
-    """Assess a final point. `rounding` is that of the kernel in float64."""
-    # A variable that rounding left just short of its bound would pin the intercept to one end.
-    whole, pitch = length(state, count), state.shape[1]
+@compiled
+def _snap(state: Array, magnitude: float, tol: float) -> None:
+    snap(state, state.shape[1], magnitude, tol)
+
+
+@subroutine_of_sums
+def snap(state: Array, count: int, magnitude: float, tol: float) -> bool:
+    """Put on its bound each β that only rounding keeps off it, and tell whether there was any.
+
+    Such a variable would pass for free, and pin the intercept to one end. The residuals are left
+    as they were, though each move changes them by up to a thousandth of `tol`.
+    """
+    pitch, whole, snapped = state.shape[1], length(state, count), False
     for i in range(count):
         bound, size = at(state, LOWER * pitch + i) + at(state, UPPER * pitch + i), abs(at(state, i))
         beta = bound if size >= abs(bound) * (1 - 1e-13) else at(state, i)
-        put(state, i, 0.0 if size <= 1e-14 * min(abs(bound), whole) else beta)
-    assess(state, count, summary, scale, figures)
-    # No gap can be shown to be smaller than the rounding of float64 itself.
-    figures[GAP] = max(figures[GAP], rounding * whole / 10)
+        beta = 0.0 if size <= 1e-14 * min(abs(bound), whole) else beta
+        if beta != at(state, i) and abs(beta - at(state, i)) * magnitude <= 1e-3 * tol:
+            put(state, i, beta)
+            snapped = True
+    return snapped
 
 
 @subroutine_of_sums

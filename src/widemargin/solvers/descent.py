@@ -10,6 +10,7 @@ import math
 from widemargin.arrays import Array
 from widemargin.matrix.handles import apply
 from widemargin.matrix.protocol import COSTLY
+from widemargin.matrix.rounding import U64
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.simd import at, put
 from widemargin.solvers.core import solve_core
@@ -17,6 +18,7 @@ from widemargin.solvers.moves import bring_forward, keep_busiest, list_moved, re
 from widemargin.solvers.pairs import PADDING
 from widemargin.solvers.run import Goal, Run, may_stop
 from widemargin.solvers.selection import (
+    ERROR,
     KEPT,
     RESIDUAL,
     choose,
@@ -104,11 +106,15 @@ def _set_quotas(quotas: Array, growth: float, least: int) -> None:
 def catch_up(run: Run, inner: int, begin: int, end: int, depth: int) -> int:
     """Update some residuals for how the first `inner` variables have moved, and count those."""
     space = run.space
-    moved = list_moved(space, inner, depth)
+    moved, size = list_moved(space, inner, depth), 0.0
     for k in range(moved):
         put(space.terms, k, at(space.rows, at(space.chosen, k)))
-        run.passed_on += at(space.change, k) * at(space.change, k)
-    residuals = space.state[RESIDUAL, begin:end]
-    apply(run.matrix, space.rows[begin:end], space.terms[:moved], space.change[:moved], residuals)
+        size += abs(at(space.change, k))
+    residuals, errors = space.state[RESIDUAL, begin:end], space.state[ERROR, begin:end]
+    terms, changes = space.terms[:moved], space.change[:moved]
+    apply(run.matrix, space.rows[begin:end], terms, changes, residuals, errors)
+    rounded = U64 * size * run.matrix.magnitude  # Each change is a difference, which was rounded.
+    for k in range(end - begin):
+        put(errors, k, at(errors, k) + rounded)
     run.effort += (end - begin) * (moved + 25) * run.matrix.cost + 600 * end
     return moved

@@ -5,11 +5,13 @@ from widemargin.runtime.jit import compiled, subroutine
 from widemargin.runtime.simd import at, put
 from widemargin.solvers.audit import AIM, recompute_all, settle
 from widemargin.solvers.batch import NOTES, STEPS, STOP, Batch
-from widemargin.solvers.conditions import GAP, OBJECTIVE, UNIT, assess, finish, length
-from widemargin.solvers.descent import descend
+from widemargin.solvers.conditions import GAP, OBJECTIVE, UNIT, WORST, assess, length, snap
+from widemargin.solvers.descent import catch_up, descend
 from widemargin.solvers.folds import decide, hold_out
+from widemargin.solvers.moves import remember
 from widemargin.solvers.run import (
     MAX_ITER,
+    ROUNDING,
     RUNNING,
     STALLED,
     TIME_LIMIT,
@@ -20,11 +22,10 @@ from widemargin.solvers.run import (
     note,
 )
 from widemargin.solvers.selection import (
-    AUDITED,
     BETA,
+    ERROR,
     FAR,
     LOWER,
-    NOISE,
     RESIDUAL,
     TARGET,
     UPPER,
@@ -34,6 +35,7 @@ from widemargin.solvers.workspace import Workspace
 
 _SETBACKS = 3  # times that recomputed residuals may undo the progress, in one precision
 _BLUR = 100  # Within this many typical errors of zero, rounding may be what holds a gap open.
+_LEAST_ROOM = 0.05  # of tol: no descent is tried for a smaller gap
 _CHEAP = 512  # variables, for which an objective that a large C has blurred is recomputed
 
 
@@ -77,16 +79,14 @@ def _begin(run: Run, batch: Batch, begin: int, count: int, folding: bool) -> Non
     run.next_note = FAR if folding else 0.0  # A fold leaves no history.
     run.count, run.stop, run.steps = count, RUNNING, 0
     run.effort = run.gain = run.travel = run.tol = 0.0
-    run.audited_travel = run.passed_on = run.worst = run.blur = 0.0
     _set_pauses(run, count, 1.0)
     state, order = run.space.state, run.space.order
     point, bounds, targets = batch.point, batch.bounds, batch.targets
     for i in range(count):
         k, pitch = begin + at(order, i), state.shape[1]
         put(state, BETA * pitch + i, at(point, k))
-        put(state, AUDITED * pitch + i, at(point, k) if folding else 0.0)
         put(state, RESIDUAL * pitch + i, at(point, point.shape[1] + k))
-        put(state, NOISE * pitch + i, at(point, 2 * point.shape[1] + k))
+        put(state, ERROR * pitch + i, at(point, 2 * point.shape[1] + k))
         put(state, TARGET * pitch + i, at(targets, k))
         put(state, LOWER * pitch + i, min(at(bounds, k), 0.0))
         put(state, UPPER * pitch + i, max(at(bounds, k), 0.0))
@@ -99,7 +99,7 @@ def _save(space: Workspace, point: Array, begin: int, end: int) -> None:
         k, pitch = begin + at(space.order, i), state.shape[1]
         put(point, k, at(state, BETA * pitch + i))
         put(point, point.shape[1] + k, at(state, RESIDUAL * pitch + i))
-        put(point, 2 * point.shape[1] + k, at(state, NOISE * pitch + i))
+        put(point, 2 * point.shape[1] + k, at(state, ERROR * pitch + i))
 
 
 @subroutine
@@ -119,7 +119,7 @@ def _set_pauses(run: Run, count: int, reach: float) -> None:
     """A descent that chases rounding errors never ends, so a long one pauses for a check."""
     run.max_steps = min(run.limit, run.steps + 20_000 + count * min(count // 10, 1000))
     # Past this much movement, rounding would swamp residuals of that `reach`.
-    distance = min(reach / max(run.matrix.rounding, 1e-150), 1e150)
+    distance = min(reach / max(run.matrix.noise, 1e-150), 1e150)
     run.max_travel = distance * distance
 
 
@@ -127,25 +127,33 @@ def _set_pauses(run: Run, count: int, reach: float) -> None:
 def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
     """Descend and audit in turn. If audits keep undoing the progress, go on in float64."""
     state, summary, count = run.space.state, run.space.summary, run.count
-    reach, best, setbacks = _largest_residual(state, count), FAR, 0
+    reach, best, setbacks, room = _largest_residual(state, count), FAR, 0, 1.0
     while True:
         _set_pauses(run, count, max(reach, scale))
-        run.tol = tol * (scale if scale > 0 else _learn_unit(run, scale, tol, figures))
+        run.tol = room * tol * (scale if scale > 0 else _learn_unit(run, scale, tol, figures))
         descend(run, count, 0, Goal(max(AIM * run.tol, 1e-15 * reach), 0.0, 0.0, True))
         if scale < 0:
             assess(state, count, summary, scale, figures)
-            run.tol = tol * at(figures, UNIT)
-        blur = _BLUR * run.matrix.rounding * length(state, count)
+        run.tol = tol * (scale if scale > 0 else at(figures, UNIT))
+        remember(state, count, 0)
+        if snap(state, count, run.matrix.magnitude, run.tol):
+            catch_up(run, count, 0, count, 0)
+        blur = _BLUR * run.matrix.noise * length(state, count)
         # When time is up and the gap is plainly open, an audit would only overrun the limit.
         if run.stop != TIME_LIMIT or survey(state, count, summary, 0.0) < blur + 2 * run.tol:
             settle(run)
         assess(state, count, summary, scale, figures)
-        gap, paused = at(figures, GAP), run.stop == MAX_ITER and run.max_steps < run.limit
+        gap, worst, allowed = at(figures, GAP), at(figures, WORST), tol * at(figures, UNIT)
+        paused = run.stop == MAX_ITER and run.max_steps < run.limit
         run.stop = RUNNING if paused else run.stop
-        if gap <= tol * at(figures, UNIT) or run.stop == MAX_ITER or run.stop == TIME_LIMIT:
+        if worst <= allowed or run.stop == MAX_ITER or run.stop == TIME_LIMIT:
             break
         if paused and gap > blur:
             continue
+        if gap <= allowed:  # Only the errors of float64 stand in the way, so leave them room.
+            room = 1 - (worst - gap) / allowed
+            if room < _LEAST_ROOM:
+                break
         setbacks, best = setbacks + (gap > best / 2), min(gap, best)
         if run.stop == STALLED or setbacks > _SETBACKS:
             if not run.matrix.single:
@@ -159,15 +167,17 @@ def _solve(run: Run, scale: float, tol: float, figures: Array) -> None:
 @subroutine
 def _conclude(run: Run, scale: float, tol: float, figures: Array) -> None:
     state, summary, count = run.space.state, run.space.summary, run.count
-    if count <= _CHEAP and run.blur > 1e-5 * abs(at(figures, OBJECTIVE)):
+    if count <= _CHEAP and run.matrix.noise * run.travel > 1e-5 * abs(at(figures, OBJECTIVE)):
         recompute_all(run, exact(run))
-    # The rounding of float64 is a billion times smaller, so it seldom matters.
-    coarse = run.matrix.rounding * length(state, count) > 1e5 * tol * at(figures, UNIT)
-    rounding = exact(run).rounding if coarse or not run.matrix.single else 0.0
-    finish(state, count, summary, scale, rounding, figures)
-    converged = at(figures, GAP) <= tol * at(figures, UNIT)
+        assess(state, count, summary, scale, figures)
+    stop, allowed = run.stop if run.stop else STALLED, tol * at(figures, UNIT)
+    if at(figures, WORST) <= allowed:
+        stop = RUNNING
+    elif at(figures, GAP) <= allowed:
+        stop = ROUNDING
+        put(figures, GAP, at(figures, WORST))
     put(figures, STEPS, run.steps)
-    put(figures, STOP, RUNNING if converged else run.stop if run.stop else STALLED)
+    put(figures, STOP, stop)
 
 
 @subroutine

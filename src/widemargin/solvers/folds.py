@@ -14,9 +14,9 @@ from widemargin.solvers.moves import bring_forward, list_moved, remember
 from widemargin.solvers.run import Run, exact, just
 from widemargin.solvers.selection import (
     BETA,
+    ERROR,
     KEPT,
     LOWER,
-    NOISE,
     RESIDUAL,
     TARGET,
     UPPER,
@@ -29,7 +29,7 @@ from widemargin.solvers.stored_rows import add_rows, pitch_for
 from widemargin.solvers.workspace import Workspace
 
 _ROUGH = 0.25  # the gap at which the other rows are first consulted
-_BLURRED = 0.01  # A decision value with more noise than this is recomputed.
+_BLURRED = 0.5  # A decision value is recomputed if in the worst case it is off by more.
 
 
 @subroutine
@@ -96,7 +96,7 @@ def decide(run: Run, figures: Array, scale: float, values: Array) -> None:
     state, unit = space.state, 1.0 if scale > 0 else figures[MARGIN]
     for i in range(run.count):
         space.chosen[blurred] = i
-        blurred += state[NOISE, i] > _BLURRED * abs(unit) and state[LOWER, i] == state[UPPER, i]
+        blurred += state[ERROR, i] > _BLURRED * abs(unit) and state[LOWER, i] == state[UPPER, i]
     if blurred:
         recompute(run, exact(run), blurred)
     for i in range(run.count):

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.arrays import Array, densified
+from widemargin.matrix.centring import shifted
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.problems import Problem
 from widemargin.runtime.threads import single_threaded_blas
-from widemargin.solvers.conditions import conclude, state_of
+from widemargin.solvers.conditions import conclude
 from widemargin.solvers.smo import SMO
 from widemargin.solvers.solution import Solution
 
@@ -29,9 +30,7 @@ class InteriorPoint:
 
     def solve(self, problem: Problem) -> Solution:
         if not isinstance(problem.matrix, LinearMatrix):
-            raise ValueError(
-                "The interior-point solver needs kernel='linear' on the CPU. Use 'smo'."
-            )
+            raise ValueError("The interior-point solver needs kernel='linear'. Use 'smo'.")
         if not np.isfinite(problem.upper).all():
             raise ValueError("The interior-point solver needs a finite C. Use 'smo'.")
         with single_threaded_blas(), np.errstate(all="ignore"):
@@ -44,8 +43,7 @@ class InteriorPoint:
                     break
             near = problem.starting_near(path.vertex())
         if steps == self.max_iter:
-            state = state_of(near, near.start, near.gradient(near.start))
-            return conclude(problem, state, self.tol, steps, history, "max_iter")
+            return conclude(problem, near.start, self.tol, steps, history, "max_iter")
         solution = SMO(self.tol).solve(replace(near, matrix=near.matrix.exact))
         return replace(solution, n_iter=steps, history=history + solution.history)
 
@@ -55,7 +53,7 @@ class _Path:
 
     def __init__(self, problem: Problem, matrix: LinearMatrix) -> None:
         self.problem, signs = problem, problem.signs
-        data = densified(matrix.across[problem.rows])
+        data = shifted(densified(matrix.across[problem.rows]), matrix.origin)
         self.width = data.shape[1]
         # The lines of `basis` are the columns of V, then the equality constraints.
         constraints = [signs > 0, signs < 0] if problem.per_sign else [signs]

@@ -34,14 +34,13 @@ class Journal:
     def solution(self, alpha: Array, n_iter: int, otherwise: Stop = "max_iter") -> Solution:
         """Describe the end, from the true gradient and not from one that the solver kept."""
         problem = self.problem
-        state = state_of(problem, alpha, self.gradient(alpha))
         stop = "time_limit" if problem.watch.expired() else otherwise
-        return conclude(problem, state, self.tol, n_iter, self.history, stop)
+        return conclude(problem, alpha, self.tol, n_iter, self.history, stop)
 
 
 def unsettled(problem: Problem, alpha: Array, gradient: Array) -> Array:
     """List the variables that are free, or that would leave their bound."""
-    *_, intercept, margin = measure(problem, state_of(problem, alpha, gradient))
+    *_, intercept, margin, _ = measure(problem, state_of(problem, alpha, gradient))
     push = margin - problem.signs * intercept - gradient
     pressed = ((alpha <= 0) & (push < 0)) | ((alpha >= problem.upper) & (push > 0))
     return np.arange(len(alpha)) if pressed.all() else np.flatnonzero(~pressed)

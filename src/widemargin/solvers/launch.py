@@ -17,8 +17,6 @@ from widemargin.solvers.run import Run
 from widemargin.solvers.workspace import stores, workspace
 from widemargin.watch import Watch
 
-_COARSEST_ROUNDING = 1e-3  # in a kernel value, for float32 to be tried at all
-_FAINTEST = 1e-20  # kernel values, for float32 to hold their differences
 _SELDOM, _OFTEN = 2e9, 1e7  # multiply-adds between polls, without a time limit and with one
 
 
@@ -26,8 +24,7 @@ def launch(
     matrix: KernelMatrix, batch: Batch, watch: Watch, tol: float, max_iter: int, budget: float
 ) -> tuple[list[list[Result]], list[Array]]:
     """Give each problem's results (its own unless it is `solved`, then its folds') and history."""
-    if not matrix.rounding < _COARSEST_ROUNDING or matrix.magnitude < _FAINTEST:
-        matrix = matrix.exact
+    matrix = matrix.quick
     sizes = [end - begin for begin, end in pairwise(batch.ends.tolist())]
     most, hurried = max(sizes), watch.deadline < math.inf or watch.cancelled
     size = min(budget, 8 * most * (most + 64)) if matrix.cost > COSTLY else 0

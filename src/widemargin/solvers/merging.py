@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.matrix.rounding import U64
 from widemargin.problems import Problem
 
 FEWEST_MERGED = 4096  # variables: with no more, the search for twins costs more than it saves
@@ -52,3 +53,8 @@ class Twins:
         before -= before[np.searchsorted(groups, groups)]
         alpha[partial] = np.clip(totals[groups] - before, 0, bounds)
         return alpha
+
+    def drift(self, totals: Array, alpha: Array) -> float:
+        """Bound what sharing out the `totals` has lost, and what summing `alpha` will."""
+        depths = np.bincount(self.group) + len(alpha) / 100
+        return float(abs(self.summed(alpha) - totals).sum() + U64 * (depths * totals).sum())

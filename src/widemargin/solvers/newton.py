@@ -23,14 +23,14 @@ def steps_worth(free: int) -> int:
     return 1000 + free * free // 40 + free * free * free // 40_000
 
 
-def newton_step(state: Array, stored: Array, groups: int, rounding: float) -> None:
+def newton_step(state: Array, stored: Array, groups: int, noise: float) -> None:
     """Move the free variables whose rows are `stored` toward their joint optimum."""
     state = state[: UPPER + 1, : len(stored)]
     free = np.flatnonzero((state[LOWER] < state[BETA]) & (state[BETA] < state[UPPER]))
     count = len(free)
     gram = np.empty((count, count))
     # The ridge outweighs the rounding: of the kernel, and in float64 of the factorisation too.
-    ridge = rounding * math.sqrt(count) * (1000 if stored.dtype == np.float64 else 1)
+    ridge = noise * math.sqrt(count) * (1000 if stored.dtype == np.float64 else 1)
     _gather(stored, free, ridge, gram)
     try:
         with single_threaded_blas():

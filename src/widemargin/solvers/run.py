@@ -15,7 +15,7 @@ from widemargin.runtime.structs import Struct, found_at
 from widemargin.runtime.system import clock
 from widemargin.solvers.workspace import Store, Workspace
 
-RUNNING, MAX_ITER, TIME_LIMIT, STALLED = range(4)  # positions in `Stop`
+RUNNING, MAX_ITER, TIME_LIMIT, STALLED, ROUNDING = range(5)  # positions in `Stop`
 
 
 class Goal(NamedTuple):
@@ -52,10 +52,6 @@ class Run(Struct):
     steps: int = 0
     gain: float = 0.0  # the fall in the objective
     travel: float = 0.0  # the sum of squared changes in β
-    audited_travel: float = 0.0
-    passed_on: float = 0.0  # that sum for the net changes that levels have passed on, unaudited
-    worst: float = 0.0  # error that an audit has found, in units of NOISE
-    blur: float = 0.0  # the noise in the objective
     stop: int = RUNNING
     late: bool = False
     notes: int = 0

@@ -24,9 +24,9 @@ from widemargin.runtime.simd import (
     zeros,
 )
 
-# The lines of a `state` array. TARGET is t, and NOISE the typical error in a residual. AUDITED is β
-# at the last audit, and from BEFORE on, each level has a line for β as it last saw it.
-BETA, RESIDUAL, LOWER, UPPER, TARGET, NOISE, AUDITED, BEFORE = range(8)
+# The lines of a `state` array. TARGET is t, and ERROR the most by which a residual can be off. From
+# BEFORE on, each level has a line for β as it last saw it.
+BETA, RESIDUAL, LOWER, UPPER, TARGET, ERROR, BEFORE = range(7)
 TOP, BOTTOM, LEVEL = range(3)  # the columns of a `summary` array, which has a line for each group
 FAR = 1e300
 
@@ -41,7 +41,7 @@ def survey(state: Array, end: int, summary: Array, doubt: float) -> float:
     """Give the gap among the first `end` variables, and summarise each group.
 
     LEVEL is the mean residual of the free variables, which tends to the intercept. Each residual is
-    taken to be off, for the worse, by `doubt` times its NOISE.
+    taken to be off, for the worse, by `doubt` times its ERROR.
     """
     count, gap, zero = state.shape[1], 0.0, zeros(state, 1)
     for group in range(len(summary)):
@@ -56,7 +56,7 @@ def survey(state: Array, end: int, summary: Array, doubt: float) -> float:
             if len(summary) == 2:
                 own = zero - lower if group else upper
                 rise, fall = where(own, rise, zero), where(own, fall, zero)
-            error = load(state, NOISE * count + i, 1) * doubt if doubt else zero
+            error = load(state, ERROR * count + i, 1) * doubt if doubt else zero
             tops = maximum(tops, where(rise, residual + error, barred))
             depths = maximum(depths, where(fall, error - residual, barred))
             free = where(rise, where(fall, zero + 1.0, zero), zero)

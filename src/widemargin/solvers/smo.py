@@ -57,11 +57,19 @@ class SMO:
             others = matrix.team.map(solve_fold, range(len(kept)))
         else:
             ((own, *others),), (notes,) = self.solve_batch(matrix, batch, watch)
-        alpha, history = abs(batch.point[0]), [*map(tuple, notes.tolist())]
+        alpha = totals = abs(batch.point[0])
         if twins:
-            alpha, folds = twins.shared_out(alpha, problem.upper), folds[:, twins.group]
+            alpha, folds = twins.shared_out(totals, problem.upper), folds[:, twins.group]
+            unit = problem.unit or max(abs(own.margin), problem.least_margin)
+            error = own.error + 2 * matrix.magnitude * twins.drift(totals, alpha) / unit
+            own = own._replace(error=error)
+            if own.stop == "converged" and own.gap + error > self.tol:  # Audit the twins apart.
+                batch, steps = Batch.of(replace(problem, start=alpha), folds[:0]), own.n_iter
+                ((own,),), _ = self.solve_batch(matrix, batch, watch)
+                alpha, own = abs(batch.point[0]), own._replace(n_iter=steps + own.n_iter)
+        history = [*map(tuple, notes.tolist())]
         figures = own.intercept, own.margin, own.gap, own.objective, own.n_iter
-        return Solution(alpha, *figures, history, own.stop), others, folds
+        return Solution(alpha, *figures, history, own.stop, own.error), others, folds
 
     def solve_batch(
         self, matrix: KernelMatrix, batch: Batch, watch: Watch

@@ -6,7 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 from widemargin.arrays import Array
 from widemargin.problems import Problem
 
-Stop = Literal["converged", "max_iter", "time_limit", "stalled"]
+Stop = Literal["converged", "max_iter", "time_limit", "stalled", "rounding"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Solution:
     history: list[tuple[float, float, float]]
     """The objective, the gap and the seconds gone, after each iteration."""
     stop: Stop
+    error: float = 0.0
+    """The most by which rounding can have made `gap` too small."""
 
 
 @runtime_checkable

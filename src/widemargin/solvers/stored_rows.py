@@ -1,16 +1,18 @@
 """Read and rearrange a core's stored kernel rows, on all the threads of a crew."""
 
 from widemargin.arrays import Array
+from widemargin.matrix.rounding import ErrorBound, add_errors, term_size
 from widemargin.runtime.crew import job, share
 from widemargin.runtime.jit import inlined, subroutine
-from widemargin.runtime.simd import at, lanes, load, prefetch, put, store, zeros
+from widemargin.runtime.simd import absolute, at, lanes, load, prefetch, put, store, zeros
 from widemargin.solvers.pairs import PADDING, SPAN
 from widemargin.solvers.run import Run
-from widemargin.solvers.selection import RESIDUAL
+from widemargin.solvers.selection import ERROR, RESIDUAL
 from widemargin.solvers.workspace import Store, Workspace
 
 _READ_COST, _GATHER_COST = 9, 90  # of an entry, along a row and anywhere in it
 _BAND = 32  # rows in a task
+_SHORT_SUM = 64  # rows that are added in their own precision, four at a time
 
 
 @inlined
@@ -21,7 +23,10 @@ def pitch_for(count: int) -> int:
 
 @subroutine
 def add_rows(run: Run, memory: Store, pitch: int, moved: int, begin: int, end: int) -> None:
-    """Add `change` times the first `moved` of the `chosen` rows to these residuals."""
+    """Add `change` times the first `moved` of the `chosen` rows to these residuals.
+
+    Their errors grow by the most that this can be off.
+    """
     space, work = run.space, 1.0 * moved * (end - begin) * _READ_COST
     for k in range(moved, moved + 8):  # Rows are read four at a time, and fetched ahead.
         put(space.chosen, k, at(space.chosen, 0))
@@ -29,7 +34,8 @@ def add_rows(run: Run, memory: Store, pitch: int, moved: int, begin: int, end: i
     parts = min(run.board.seats, (end - begin) // 256 + 1)
     size = ((end - begin) // parts // 64 + 1) * 64
     if work:
-        share(run.board, job(_add_part, space, memory, pitch, moved, begin, end, size), parts, work)
+        adding = job(_add_part, space, memory, run.matrix.bound, pitch, moved, begin, end, size)
+        share(run.board, adding, parts, work)
     run.effort += work
 
 
@@ -39,30 +45,39 @@ def _add_part(
     seat: int,
     space: Workspace,
     memory: Store,
+    bound: ErrorBound,
     pitch: int,
     count: int,
     first: int,
     last: int,
     size: int,
 ) -> None:
-    """Short sums are in the rows' precision, and long ones in float64."""
-    stored, sums, out = memory.rows, memory.sums, space.state[RESIDUAL]
-    moved, weights, begin = space.chosen, space.change, first + task * size
-    end = min(begin + size, last)
+    stored, sums, mass, out = memory.rows, memory.sums, memory.mass, space.state[RESIDUAL]
+    moved, weights, ids, begin = space.chosen, space.change, space.rows, first + task * size
+    end, whole, zero = min(begin + size, last), 0.0, zeros(sums, 1)
     for k in range(0, count, 4):
-        r0, r1 = at(moved, k) * pitch, at(moved, k + 1) * pitch
-        r2, r3 = at(moved, k + 2) * pitch, at(moved, k + 3) * pitch
+        m0, m1, m2, m3 = at(moved, k), at(moved, k + 1), at(moved, k + 2), at(moved, k + 3)
         w0, w1, w2, w3 = at(weights, k), at(weights, k + 1), at(weights, k + 2), at(weights, k + 3)
+        s0, s1 = term_size(bound, at(ids, m0), w0), term_size(bound, at(ids, m1), w1)
+        s2, s3 = term_size(bound, at(ids, m2), w2), term_size(bound, at(ids, m3), w3)
+        whole += s0 + s1 + s2 + s3
         for later in range(k + 4, k + 8):
             for t in range(begin, begin + 64, 16):
                 prefetch(stored, at(moved, later) * pitch + t)
         for t in range(begin, end, lanes(stored)):
-            total = load(stored, r0 + t, 1) * w0 + load(stored, r1 + t, 1) * w1
-            total = total + load(stored, r2 + t, 1) * w2 + load(stored, r3 + t, 1) * w3
-            store(sums, t, total + (load(sums, t, 1) if k % 64 else zeros(sums, 1)))
-        if k % 64 == 60 or k + 4 >= count:
+            a, b = load(stored, m0 * pitch + t, 1), load(stored, m1 * pitch + t, 1)
+            c, d = load(stored, m2 * pitch + t, 1), load(stored, m3 * pitch + t, 1)
+            total = a * w0 + b * w1 + c * w2 + d * w3
+            store(sums, t, total + (load(sums, t, 1) if k % _SHORT_SUM else zero))
+            total = absolute(a) * s0 + (load(mass, t, 1) if k else zero)
+            store(mass, t, total + absolute(b) * s1 + absolute(c) * s2 + absolute(d) * s3)
+        if k % _SHORT_SUM == _SHORT_SUM - 4 or k + 4 >= count:
             for t in range(begin, end):
                 put(out, t, at(out, t) + at(sums, t))
+    # A term's weight is rounded, then its product, and then each sum that it is part of.
+    short, long = 5 + (min(count, _SHORT_SUM) - 1) // 4, (count - 1) // _SHORT_SUM + 1
+    errors = space.state[ERROR, begin:]
+    add_errors(bound, ids[begin:end], short, long, mass[begin:], whole, out[begin:], errors)
 
 
 @subroutine

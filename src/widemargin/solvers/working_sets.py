@@ -40,7 +40,7 @@ def optimise_stored(
                 len(space.summary),
                 steps_worth(free),
             )
-            call_python(run.newton, space.state, stored, groups, run.matrix.rounding)
+            call_python(run.newton, space.state, stored, groups, run.matrix.noise)
             run.last_newton = run.steps
         run.effort += steps * _STEP_COST + filled * _VARIABLE_COST
         moved = list_moved(space, filled, depth)

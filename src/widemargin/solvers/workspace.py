@@ -1,14 +1,13 @@
 """The working memory of SMO. It outlives a fit, because fresh pages are slow."""
 
-import os
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from widemargin.arrays import Array, aligned_zeros
 from widemargin.runtime.crew import Crew
+from widemargin.runtime.memory import usable_memory
 from widemargin.runtime.structs import Struct
 from widemargin.solvers.pairs import LARGEST, PADDING, WORK_LINES
 from widemargin.solvers.selection import BEFORE, KEPT
@@ -33,7 +32,7 @@ class Workspace(Struct):
     chosen: Array
     change: Array
     terms: Array  # the columns of a product, whose weights are in `change`
-    values: Array
+    values: Array  # a line of recomputed residuals, and one of their errors
     kept: Array
     notes: Array  # the objective, the gap and the time
 
@@ -44,6 +43,7 @@ class Store(Struct):
 
     rows: Array
     sums: Array
+    mass: Array
     gram: Array
     work: Array
 
@@ -61,16 +61,9 @@ def stores(crew: Crew, count: int, size: float) -> tuple[Store, Store]:
     return crew.borrow(Store, _stores, _COMMON_SIZE, KEPT_BYTES)
 
 
-@cache
 def default_cache_size() -> float:
     """Give a quarter of the memory of this machine or container, in MB."""
-    if not hasattr(os, "sysconf"):
-        return 1000.0
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    if limit.exists() and (text := limit.read_text().strip()).isdigit():
-        memory = min(memory, int(text))
-    return memory / 4 / 2**20
+    return usable_memory() / 4 / 2**20
 
 
 def _workspace(groups: int, count: int) -> Workspace:
@@ -86,7 +79,7 @@ def _workspace(groups: int, count: int) -> Workspace:
         chosen=np.empty(size, np.int64),
         change=np.empty(size),
         terms=np.empty(size, np.int64),
-        values=np.empty(size),
+        values=np.empty((2, size)),
         kept=np.empty(size, np.int64),
         notes=np.empty((_NOTES, 3)),
     )
@@ -94,6 +87,6 @@ def _workspace(groups: int, count: int) -> Workspace:
 
 def _stores(count: int, size: int) -> tuple[Store, Store]:
     side = LARGEST + PADDING
-    lengths = size // 8, count + PADDING, side * side, WORK_LINES * side
+    lengths = size // 8, count + PADDING, count + PADDING, side * side, WORK_LINES * side
     parts = [aligned_zeros(length, float) for length in lengths]  # Untouched pages cost nothing.
     return Store(*(part.view(np.float32) for part in parts)), Store(*parts)

@@ -10,7 +10,6 @@ import numpy as np
 from widemargin.arrays import Array, Data, count_rows, is_sparse, take_rows
 from widemargin.kernels import RBF, gamma_of, is_built_in
 from widemargin.matrix.binding import Placement
-from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.stored import shared
 from widemargin.runtime.threads import Team
 from widemargin.training.bulk import suits_bulk
@@ -26,7 +25,6 @@ LARGE = 5000
 _WORTH_A_GRAM = 200  # multiply-adds in an entry
 _SOLVER_OVERHEAD = 50_000  # stored entries that take as long as the general solver's Python
 _KEPT_DISTANCES = 2**28  # bytes, from one batch to the next
-_DOUBT = 32  # A float32 output within this many typical errors of zero is recomputed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,24 +81,11 @@ class Family:
 
     def _predict(self, fit: Fit, rows: Array) -> Array:
         """Predict rows of the training data, as the fit's own model would."""
-        model, matrix = fit.model, self.trainer.matrix
         # The model's own intercepts are for data that has not been centred.
-        intercepts = np.array([[machine.intercept] for machine in fit.machines])
-
-        def outputs(matrix: KernelMatrix, rows: Array) -> Array:
-            if not len(model.support):
-                return np.repeat(intercepts, len(rows), axis=1)
-            sums = matrix.apply(rows, model.support, model.weights)
-            return sums.reshape(len(rows), -1).T + intercepts
-
-        doubt = _DOUBT * matrix.rounding * np.sqrt(np.square(model.coefficients).sum())
-        screened = model.classes is not None and model.sigmoids is None and doubt < 0.5
-        if not screened or isinstance(matrix, Gram):
-            return model.decide(outputs(matrix.exact, rows))
-        values = outputs(matrix, rows)
-        if len(unsure := np.flatnonzero(abs(values).min(axis=0) <= doubt)):
-            values[:, unsure] = outputs(matrix.exact, rows[unsure])
-        return model.decide(values)
+        intercepts = np.array([machine.intercept for machine in fit.machines])
+        matrix = self.trainer.matrix
+        matrix = matrix.exact if isinstance(matrix, Gram) else matrix
+        return replace(fit.model, intercepts=intercepts).predict_rows(matrix, rows)
 
 
 def families(

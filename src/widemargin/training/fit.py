@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.model import Model
+from widemargin.multiclass import class_pairs
 from widemargin.problems import Problem
 from widemargin.solvers import Solution
 from widemargin.solvers.batch import Result
@@ -18,11 +19,8 @@ _REMEDIES = {
     "max_iter": "it reached max_iter. Raise max_iter, lower C, or scale the data",
     "time_limit": "it reached time_limit. Raise time_limit, lower C, or scale the data",
     "stalled": "it could make no more progress. Scale the data, lower C, or raise tol",
+    "rounding": "float64 cannot vouch for a smaller one. Scale the data, lower C, or raise tol",
 }
-
-
-class NoMarginError(ValueError):
-    """The ν classifier's optimum is the zero function, which separates nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,7 @@ class Machine:
     intercept: float
     margin: float
     scale: float
-    """What α was multiplied by."""
+    """What α was multiplied by. It is 0 where the ν classifier has no margin."""
     gap: float
     n_iter: int
     history: Array
@@ -49,14 +47,11 @@ class Machine:
         history[-1, :2] = solution.objective, solution.gap
         scale = 1.0
         if problem.unit is None:
-            if solution.margin <= problem.least_margin and solution.stop in (
-                "converged",
-                "stalled",
-            ):
-                raise NoMarginError(
-                    "The classes overlap so much that the margin is 0. "
-                    "Raise nu, scale the data, or use SVC."
-                )
+            ended = solution.stop not in ("max_iter", "time_limit")
+            if ended and solution.margin <= problem.least_margin:
+                # The optimum is the zero function, which meets the conditions exactly.
+                history[:, 0], history[-1, 1] = 0, 0
+                return cls(rows[:0], beta[:0], 0, 0, 0, 0, solution.n_iter, history, "converged")
             scale = 1 / max(abs(solution.margin), problem.least_margin)
             # The objective of the C form that has the same answer.
             history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
@@ -79,6 +74,8 @@ class Machine:
 
     def seed(self, problem: Problem, factor: float = 1.0) -> Problem:
         """Start a like problem from this solution times `factor`."""
+        if not self.scale:
+            return problem
         by_row = np.zeros(max(problem.rows.max(), self.rows.max(initial=0)) + 1)
         by_row[self.rows] = self.coefficients * (factor / self.scale)
         return problem.starting_near(by_row[problem.rows] * problem.signs)
@@ -90,8 +87,11 @@ def _intercept(problem: Problem, solution: Solution) -> float:
     if problem.signs.min() < 0:
         return intercept
     if (alpha == problem.upper).all():  # With nu = 1, every row is an outlier.
-        return -problem.gradient(alpha).max() - problem.matrix.exact.rounding * (alpha.sum() + 16)
-    return intercept + solution.gap * (problem.unit or 1) + 1e-13 * abs(intercept)
+        sums, errors = problem.matrix.exact.apply_with_errors(problem.rows, problem.rows, alpha)
+        return -(sums + 2 * errors).max()
+    return (
+        intercept + (solution.gap + solution.error) * (problem.unit or 1) + 1e-13 * abs(intercept)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +124,21 @@ class Fit:
     @property
     def warning(self) -> str | None:
         if self.unfinished is None:
-            return None
+            return self._without_margin()
         return (
             f"The solver stopped with a gap of {self.unfinished.gap:.3g}, above tol={self.tol:g}, "
             f"because {_REMEDIES.get(self.unfinished.stop, self.unfinished.stop)}."
+        )
+
+    def _without_margin(self) -> str | None:
+        empty = [k for k, machine in enumerate(self.machines) if not machine.scale]
+        if not empty or self.model.classes is None:
+            return None
+        first, second = self.model.classes[
+            [*class_pairs(len(self.model.classes))[empty[0]]]
+        ].tolist()
+        others = f", as do {len(empty) - 1} more pairs" if len(empty) > 1 else ""
+        return (
+            f"The classes {first!r} and {second!r} overlap so much that their margin is 0{others}. "
+            "The model does not tell them apart. Raise nu, scale the data, or use SVC."
         )

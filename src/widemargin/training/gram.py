@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from widemargin.arrays import ROUNDING, Array
+from widemargin.arrays import Array
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.centring import centre_of
 from widemargin.matrix.protocol import Weights, spans
-from widemargin.matrix.stored import PrecomputedMatrix, add_rows
+from widemargin.matrix.rounding import U64
+from widemargin.matrix.stored import PrecomputedMatrix, stored_product
 from widemargin.runtime.threads import Team
 from widemargin.training.trainer import Trainer
 
@@ -21,12 +22,9 @@ class Gram(PrecomputedMatrix):
 
     uses_blas = False
 
-    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
-        if weights.ndim > 1:
-            return (weights.T @ np.ascontiguousarray(self.exact.block(rows, cols).T)).T
-        result, places = np.zeros(len(rows)), self.places
-        add_rows(self.values, places[cols], places[rows], np.ascontiguousarray(weights), result)
-        return result
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+        slots, places = self.places[cols], self.places[rows]
+        return stored_product(self.values, slots, places, self.exact.bound, rows, cols, weights)
 
 
 class Distances:
@@ -47,7 +45,9 @@ class Distances:
             np.exp(np.multiply(squares[band], -gamma, out=values[band]), out=values[band])
 
         self._team.map(fill, self._bands)
-        error = ROUNDING[np.float64] * (3 + reach * np.sqrt(self._rows.shape[1]))
+        # Centring, the product and the norms each round. In all, the exponent is off by at most
+        # 2 · columns + 12 roundings of the sum of two rows' reaches. NumPy's exp adds 8 at most.
+        error = U64 * (8 + (2 * self._rows.shape[1] + 12) * 2 * reach)
         return Gram(values, self._places, 1.0, error)
 
     @cached_property
@@ -74,5 +74,5 @@ class GramTrainer(Trainer):
     follows_c = True
 
     def __init__(self, gram: Gram, placement: Placement, team: Team) -> None:
-        self.matrix, self.data, self.origin = gram, np.empty((len(gram.places), 0)), None
+        self.matrix, self.data, self.origin = gram, np.empty((len(gram.places), 0)), np.empty(0)
         self.placement, self.team = placement, team

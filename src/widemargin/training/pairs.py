@@ -14,7 +14,7 @@ from widemargin.solvers import SMO, Solution, Solver
 from widemargin.solvers.batch import Result
 from widemargin.training.calibration import fit_sigmoid, kept_rows
 from widemargin.training.examples import Examples
-from widemargin.training.fit import Fit, Machine, NoMarginError
+from widemargin.training.fit import Fit, Machine
 from widemargin.training.recipe import Recipe
 from widemargin.watch import Watch
 
@@ -106,14 +106,10 @@ class Pairs:
             if not own.all():
                 nu = min(self.recipe.nu, largest_nu(signs[own], self.examples.weights[rows[own]]))
                 part = whole.seed(self._pose(replace(self.recipe, nu=nu), rows[own], signs[own]))
-                try:
-                    machine = Machine.of(part, solution := self.solver.solve(part))
-                except NoMarginError:  # This fold has learnt nothing, though the whole fit did.
+                machine = Machine.of(part, solution := self.solver.solve(part))
+                if not machine.scale:  # This fold has no margin, though the whole fit may have.
                     return first
-            sharp = (
-                matrix if matrix.rounding * abs(machine.coefficients).sum() < 1 else matrix.exact
-            )
-            values[fold, out] = sharp.apply(rows[out], machine.rows, machine.coefficients)
+            values[fold, out] = matrix.exact.apply(rows[out], machine.rows, machine.coefficients)
             values[fold, out] += machine.intercept
             return solution
 

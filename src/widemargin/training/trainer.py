@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.arrays import Array, Data, require_finite, take_rows
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
-from widemargin.matrix.centring import centre_of, shifted
+from widemargin.matrix.centring import origin_of
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
 from widemargin.runtime.threads import Team, single_threaded_blas
@@ -33,13 +33,12 @@ class Trainer:
         if isinstance(recipe.kernel, Precomputed) and data.shape[0] != data.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {data.shape}.")
         # Where the coefficients add up to zero, moving the data changes only the intercept.
-        self.origin = None
+        self.origin = np.empty(0)
         if isinstance(recipe.kernel, Linear) and recipe.formulation != "one_class":
             require_finite(data)
-            self.origin = centre_of(data)
-        self.matrix = bind(
-            recipe.kernel, shifted(data, self.origin), placement, self.team, recipe.memory * 2**20
-        )
+            self.origin = origin_of(data)
+        budget = recipe.memory * 2**20
+        self.matrix = bind(recipe.kernel, data, placement, self.team, budget, self.origin)
 
     def fit(
         self,
@@ -71,6 +70,11 @@ class Trainer:
             watch.cancelled = True
             raise
         machines, sigmoids, folded = zip(*outcomes, strict=True)
+        if not any(machine.scale for machine in machines):
+            raise ValueError(
+                "The classes overlap so much that the margin is 0. "
+                "Raise nu, scale the data, or use SVC."
+            )
         model = self._model(
             recipe, examples, list(machines), None if folds is None else np.array(sigmoids)
         )
@@ -105,8 +109,9 @@ class Trainer:
             sigmoids,
             recipe.break_ties,
             self.placement,
+            self.origin if isinstance(recipe.kernel, Linear) else None,
         )
-        if self.origin is not None:
+        if len(self.origin):
             model.intercepts[:] -= model.normals @ self.origin
         return model
 
