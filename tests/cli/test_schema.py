@@ -176,6 +176,7 @@ def test_libsvm_text_needs_labels_only_to_train_and_evaluate(run, train, predict
         lambda table: table.reset_index().to_csv(index=False),
         lambda table: table.rename_axis("Unnamed: 0").to_csv(),
         lambda table: table.to_csv(header=False),
+        lambda table: table.reset_index(names="")[["x", "", "y"]].to_csv(index=False),
     ],
 )
 def test_a_shuffled_index_is_no_feature(train, save):
@@ -252,6 +253,13 @@ def test_the_decimal_mark_unit_and_blanks_hold(run, train, predict):
     assert run("inspect m.json --json").json["schema"]["x"]["decimal"] == ","
 
 
+def test_a_file_may_prove_its_own_marks(train, predict):
+    train({"a": NOISE, "n": ROWS * 20, "y": LOW})
+    expected = predict({"a": [0.5, 0.25, 1.5], "n": [1250, 2250, 20]})
+    assert predict("a;n\n0,5;1.250\n0,25;2.250\n1,5;20\n") == expected
+    assert predict("a;n\n0.5;1,250\n0.25;2,250\n1.5;20\n") == expected
+
+
 def test_misfits_are_counted_over_all_chunks(run, train, small_chunks):
     train({"x": NOISE, "kind": ODD, "y": ODD})
     write("new", "x,kind,pad\n" + f"1,no,{'.' * 500}\nsoon,maybe,\n" * 5000)
@@ -278,6 +286,7 @@ def test_truth_is_one_class_in_any_case(run, train, words):
     ("y", "x", "task"),
     [
         (18 + np.arange(288) % 48, lambda y, noise: y + 3 * noise, "regression"),
+        (18 + np.arange(288) % 48, lambda y, noise: noise, "regression"),
         (np.arange(288) % 24, lambda y, noise: 2 * noise - y, "regression"),
         (np.arange(288) % 24, lambda y, noise: y + noise / 20, "classification"),
         (100 + np.arange(288) % 24, lambda y, noise: np.sin(y**2) + noise / 9, "classification"),

@@ -211,6 +211,7 @@ def test_the_first_accent_may_come_late(read, encoding, word):
     [
         (text(rows(header=None)), [f"column {n}" for n in range(1, 6)], 40),
         ("about 8,1.5,7,2\n" + "9,2.5,3,1\n" * 30, [f"column {n}" for n in range(1, 5)], 31),
+        ("unknown,x\n" * 3 + "9,x\n2,y\n" * 15, ["column 1", "column 2"], 33),
         ("0,1,2\n" + "9,2.5,3\n" * 30, ["0", "1", "2"], 30),
         ("id,2019,2020,2021\n" + "x,5,2,7\n" * 30, ["id", "2019", "2020", "2021"], 30),
         ("colour,size\nred,big\nblue,small\n", ["colour", "size"], 2),
@@ -219,6 +220,7 @@ def test_the_first_accent_may_come_late(read, encoding, word):
         ("# x y\n1 2\n3 4\n5 6\n7 8\n", ["x", "y"], 4),
         ("x y\n" + "".join(f"r{n} 5 {n}\n" for n in range(12)), ["column 1", "x", "y"], 12),
         (",a,a\n0,1,2\n1,3,4\n", ["column 1", "a", "a (2)"], 2),
+        ("n,query\n1,x\n2," + "a=b" * 99 + " c\n", ["n", "query"], 2),
         ("n,tags\n" + "1,a;b\n" * 30, ["n", "tags"], 30),
         ("city\nNew York\nOslo\nSão Paulo\n", ["city"], 3),
     ],
@@ -265,6 +267,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
         ("a,b,c\n", {}, "a header and no rows"),
         ("a,b\n" + "1,5,2,5\n" * 3, {}, "line 2 has 4 fields, not 2"),
         (gzip.compress(text().encode(), mtime=0)[:-30], {}, "damaged or cut short"),
+        (zipped("a").replace(b"\x14\x03\x14\0", b"\x14\x03\x7d\0"), {}, "zip file version"),
         (zipped("a", ["one.csv", "two.csv"]), {}, "'one.csv', 'two.csv'"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "a workbook or Parquet"),
         (text().encode("cp1252"), {"encoding": "utf-8"}, "Give encoding="),
@@ -275,7 +278,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, o
         (text(), {"format": "arff"}, "no @attribute"),
         (workbook(Sales=stored()), {"sheet": "Sails"}, "Did you mean 'Sales'"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_file_gets_a_message(read, content, options, message):
     with pytest.raises(TableError, match=message):

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -173,5 +174,5 @@ def _read(cells: Mapping[str, Cells], given: Mapping[str, Column], typed: bool) 
                 "Replace it with a number, or leave the cell blank."
             )
     for note in table.notes + [misfits.sentence("row") for misfits in table.misfits]:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, skip_file_prefixes=(str(Path(__file__).parents[1]),))
     return table

@@ -16,9 +16,10 @@ _SENTENCE = 4  # words
 _KEY = re.compile(r"(^|[\W_])(?i:id|uuid)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _SERIAL = re.compile(r"(?i)(^|[\W_])(number|no|nr|index|row|unnamed)($|[\W_])")
 _TIME = re.compile(r"(?i)^[tx]$|time|year|month|week|day|hour|minute|second|period|step|\bage\b")
+_NUMBERED = re.compile(r"column \d+")  # The reader's name for a column that has none.
 # What pandas, polars and R call a frame's index once it has become a column.
 _INDEX = re.compile(
-    r"(?i)|unnamed: [\d.]+|index|level_\d|__index_level_\d__|row[ _.]?(names?|nr)|\.\.\.\d"
+    r"(?i)|unnamed: [\d.]+|index|idx|level_\d|__index_level_\d__|row[ _.]?(names?|nr)|\.\.\.\d"
 )
 
 
@@ -29,7 +30,7 @@ def select_columns(
 
     Those that the user has `typed` are not taken for identifiers or free text.
     """
-    headed = any(not re.fullmatch(r"column \d+", name) for name in table.names)
+    headed = any(not _NUMBERED.fullmatch(name) for name in table.names)
     columns = []
     for name, read in table.schema.items():
         column = _described(read, table.values[name], headed)
@@ -72,7 +73,7 @@ def _numbers_rows(column: Column, values: Array, headed: bool) -> bool:
     if _KEY.search(name) and column.distinct > len(values) / 2:
         return True
     # An index may have been shuffled, sampled, or repeated by joining frames.
-    if _INDEX.fullmatch(name) or (name == "column 1" and headed):
+    if _INDEX.fullmatch(name) or (headed and _NUMBERED.fullmatch(name)):
         return column.distinct > len(values) / 5 and values.min() >= 0
     if name == "column 1" and unique and values.min() in (0, 1) and np.ptp(values) < len(values):
         return True

@@ -1,6 +1,8 @@
 """Read a training file into rows, a target and a task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -89,7 +91,7 @@ def _from_table(
         task = task or ("regression" if kind == "number" else "classification")
     X = replace(table, schema={n: column for n, column in table.schema.items() if n != name})
     if task != "novelty":
-        task, y = _target(table, name, task, X)
+        task, y = _target(table, name, task, partial(_as_matrix, X, drop, (*keep, *types)))
         blank = [LeftOut(line, "has no target") for line in np.delete(X.lines, y.index).tolist()]
         examples = replace(examples, y=y, task=task, left_out=sorted(table.left_out + blank))
     rows = slice(None) if examples.y is None else examples.y.index
@@ -100,7 +102,9 @@ def _from_table(
     )  # fmt: skip
 
 
-def _target(table: Table, name: str, task: Task | None, X: Table) -> tuple[Task, pd.Series]:
+def _target(
+    table: Table, name: str, task: Task | None, features: Callable[[Any], Any]
+) -> tuple[Task, pd.Series]:
     """Give the task, and the target of the rows that have one."""
     column, values = table.schema[name], table.values[name]
     if task == "regression" and column.kind == "category":  # 007, or numbers stored as text
@@ -108,7 +112,7 @@ def _target(table: Table, name: str, task: Task | None, X: Table) -> tuple[Task,
         values = values if len(parsed.misfits) else parsed.values
     numbers = pd.Series(values, name=name).dropna()
     if numbers.dtype.kind == "f" and len(numbers):
-        task = task or guessed_task(numbers.to_numpy(), lambda: _as_matrix(X, numbers.index))
+        task = task or guessed_task(numbers.to_numpy(), lambda: features(numbers.index))
         if task == "regression":
             return task, numbers
     if not len(words := pd.Series(table.labels(name), dtype=object).dropna()):
@@ -119,7 +123,7 @@ def _target(table: Table, name: str, task: Task | None, X: Table) -> tuple[Task,
     return "classification", pd.Series(labels, words.index, name=name)
 
 
-def _as_matrix(table: Table, rows: Any) -> Any:
-    columns = used(select_columns(table, (), ())) if table.schema else []
+def _as_matrix(table: Table, drop: tuple[str, ...], keep: tuple[str, ...], rows: Any) -> Any:
+    columns = used(select_columns(table, drop, keep))
     values, categorical = coded(table, columns)[rows], [c.kind == "category" for c in columns]
     return Encoding.learnt(values, np.array(categorical, bool), True).apply(values)

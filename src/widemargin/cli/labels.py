@@ -33,7 +33,8 @@ def guessed_task(numbers: Array, features: Callable[[], Data]) -> Task:
 def _is_quantity(codes: Array, counts: Array, X: Data, counted: bool) -> bool:
     """Tell whether rows with neighbouring values are alike, as ages are and class numbers not.
 
-    Values that are `counted` from 0 or 1 are classes even so, unless neighbours overlap.
+    Values `counted` from 0 or 1 are classes unless the columns show otherwise, with neighbours
+    that overlap. Any others are a quantity unless the columns tell them apart in no order.
     """
     averaging = sp.csr_array((1 / counts[codes], (codes, np.arange(len(codes)))))
     filled = sp.csr_array(X)
@@ -45,7 +46,10 @@ def _is_quantity(codes: Array, counts: Array, X: Data, counted: bool) -> bool:
     # Von Neumann's ratio: a step between neighbours has twice the variance if order means nothing.
     steps = (np.diff(means, axis=0) ** 2).mean(axis=0)
     ordered = (steps / total)[telling].sum() < (between / total)[telling].sum()
-    return bool(ordered and not (counted and (4 * within < steps).any()))
+    if counted:
+        return bool(ordered and not (4 * within < steps).any())
+    by_chance = (between / total).max(initial=0) < 2 * len(counts) / len(codes)
+    return bool(ordered or by_chance)
 
 
 def spelt(numbers: Array) -> list[str]:

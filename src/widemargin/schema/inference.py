@@ -58,9 +58,8 @@ def infer_columns(
         columns[name] = _with_kind(each, column, name not in given)
     texts = {name: each for name, each in cells.items() if cell.is_text(each)}
     for kind, infer in (("number", _with_marks), ("date", _with_date_formats)):
-        columns |= infer(
-            {n: c for n, c in texts.items() if columns[n].kind == kind}, columns, origin
-        )
+        chosen = {name: each for name, each in texts.items() if columns[name].kind == kind}
+        columns |= infer(chosen, columns, origin)
     return columns
 
 
@@ -152,11 +151,13 @@ def _with_marks(
     """Give each column the decimal mark that it proves, or else the others' or that of training."""
     found = {name: _marks(each, columns[name].decimal) for name, each in cells.items()}
     new = {shown for name, (shown, *_) in found.items() if shown != columns[name].decimal} - {None}
+    proven = {shown for shown, *_ in found.values()} - {None}
     result = {}
     for name, (shown, marks, doubtful) in found.items():
         column = columns[name]
         mark = origin.decimal or shown or (next(iter(new)) if len(new) == 1 else None)
-        if doubtful and not mark and not marks <= {column.decimal, column.thousands}:
+        usual = proven == {column.decimal} or marks <= {column.decimal, column.thousands}
+        if doubtful and not mark and not usual:
             if new or column.decimal == "," or not _suits_points(cells[name], marks, origin):
                 raise TableError(
                     f"In {origin.cite(cells[name], doubtful, name)}, the mark could be a decimal "
@@ -195,43 +196,43 @@ def _suits_points(cells: Cells, marks: set[str], origin: Origin) -> bool:
     if "," in marks:  # Where commas part the fields, "1,234" is a thousand.
         return origin.delimiter == ","
     # A program that writes 1.250 for a fraction would not write 980 beside it.
-    return origin.delimiter != ";" and not (
-        _any(cells, r"\.\d\d0$") and _any(cells, r"^[1-9]\d\d$")
-    )
+    grouped = _any(cells, r"\.\d\d0$") and _any(cells, r"^[1-9]\d\d$")
+    return origin.delimiter != ";" and not grouped
 
 
 def _with_date_formats(
     cells: Mapping[str, Cells], columns: Mapping[str, Column], origin: Origin
 ) -> dict[str, Column]:
     """Learn from a date such as 31/01/2024 how to read 01/02/2024, and from 50 and 99 a century."""
-    dates, votes = {}, {}
-    for name, each in cells.items():
-        words = each.unique()
-        words = words.filter(pc.invert(pc.match_substring_regex(words, r"^\d{4}")))
-        found = ((word, cell.YEAR_LAST.fullmatch(cell.tidy(word))) for word in words.to_pylist())
-        dates[name] = {word: parts for word, parts in found if parts}
-        votes[name] = Counter(map(_order, dates[name].values()))
-    shown = {order for name in cells for order in _ORDERS if votes[name][order]}
+    dates = {name: _year_last_dates(each) for name, each in cells.items()}
+    votes = {name: Counter(map(_order, found.values())) for name, found in dates.items()}
+    shown = {order for seen in votes.values() for order in _ORDERS if seen[order]}
     result = {}
-    for name in cells:
-        column, seen = columns[name], votes[name]
+    for name, seen in votes.items():
+        column, examples = columns[name], {_order(p): word for word, p in dates[name].items()}
         best, other = sorted(_ORDERS, key=lambda order: -seen[order])
         order: Any = origin.dates or column.date_order or (best if seen[best] else None)
-        order = order or (next(iter(shown)) if len(shown) == 1 and seen["either"] else None)
-        against = not origin.dates and order == other and seen[best] > max(2, seen[other])
-        if against or (seen["either"] and not order):
-            word = next(w for w, p in dates[name].items() if _order(p) == ("either", best)[against])
-            if against or not dates[name][word][2].startswith("."):  # With dots, the day is first.
-                how = f"is not {order}, as in training" if against else "can be read in two ways"
-                raise TableError(
-                    f"The date {origin.cite(cells[name], word, name)} {how}.",
-                    *(("dates", each) for each in _ORDERS),
-                )
-            order = "day-first"
+        word, fault = examples.get("either"), None
+        if word and not order:
+            dotted = dates[name][word][2] == "."  # With points, the day is usually first.
+            order = min(shown) if len(shown) == 1 else "day-first" if dotted else None
+            fault = None if order else "can be read in two ways"
+        elif not origin.dates and order == other and seen[best] > max(2, seen[other]):
+            word, fault = examples[best], f"is not {order}, as in training"
+        if word and fault:
+            problem = f"The date {origin.cite(cells[name], word, name)} {fault}."
+            raise TableError(problem, *(("dates", each) for each in _ORDERS))
         years = sorted({int(parts[4]) for parts in dates[name].values() if len(parts[4]) == 2})
         last_year = column.last_year or (_last_year(years) if years else None)
         result[name] = replace(column, date_order=order, last_year=last_year)
     return result
+
+
+def _year_last_dates(cells: Cells) -> dict[str, re.Match[str]]:
+    """Cut each into its parts. The first in the column comes last."""
+    words = cells.unique()
+    words = words.filter(pc.invert(pc.match_substring_regex(words, r"^\d{4}"))).to_pylist()
+    return {w: parts for w in words[::-1] if (parts := cell.YEAR_LAST.fullmatch(cell.tidy(w)))}
 
 
 def _order(parts: re.Match[str]) -> str | None:

@@ -22,7 +22,7 @@ from widemargin.tables.source import Source
 _SAMPLE_ROWS, _BATCH_CELLS = 200, 100_000
 _ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "discrete": "category", "time": "date"}
 _ORANGE_TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time")
-_ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*")
+_ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*+")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ARFF_CODE = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=\d)%(?! *[^\s,]))*+")
 _ARFF_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w*)\s*(.*)")

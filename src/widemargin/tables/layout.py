@@ -148,7 +148,7 @@ class _Columns:
         numbers, repeats = sum(map(_measured, cells)), self._repeats(row)
         words = len(cells) - numbers
         if repeats:  # A column may be named after one of its values, as spam is.
-            return numbers + repeats >= words if numbers else repeats > words
+            return numbers + repeats >= words if numbers else repeats > len(self._odd_words(row))
         if 2 * sum(map(bool, row)) < self.used and numbers < 2:
             return False  # A title, padded to the table's width.
         if self._counts(row) and len(self.rows) > 9 and sum(map(self._counts, self.rows[:50])) < 2:
@@ -170,7 +170,7 @@ class _Columns:
         odd = [fields[at] for at, seen in self.words.items() if _stands_out(fields[at], seen)]
         if repeats := self._repeats(fields):
             cells = [fields[at] for at in self.numeric if _filled(fields[at])]
-            words = [cell for cell in cells if not _measured(cell)]
+            words = self._odd_words(fields)
             odd = words if 2 * len(words) >= len(cells) > 0 else odd * (not cells)
             odd = odd if words or len(odd) >= repeats else []
         if odd:
@@ -178,6 +178,11 @@ class _Columns:
                 f"Line {line} of {source} could be a header or a row: it looks like a row, but "
                 f"for {odd[0]!r}.", ("header", True), ("header", False),
             )  # fmt: skip
+
+    def _odd_words(self, row: list[str]) -> list[str]:
+        """List its words above numbers, but for one such as "unknown" that comes again."""
+        places = (at for at in self.numeric if _filled(row[at]) and not _measured(row[at]))
+        return [row[at] for at in places if sum(other[at] == row[at] for other in self.rows) < 3]
 
     def _repeats(self, row: list[str]) -> int:
         """Count the cells that come again lower down. A header may come again once."""

@@ -66,15 +66,8 @@ def read_chunks(
                 if not header and trained_on:
                     names = _names_by_position(chunk, trained_on, target, options, source.name)
                 places = _places(chunk, names, kinds, header, source.name)
-                declared = {
-                    n: found.declared[at] for n, at in places.items() if at in found.declared
-                }
-                schema = {name: replace(column, name=name) for name, column in declared.items()}
-                for name, column in columns_of(
-                    kinds or types or {}, [*places], source.name
-                ).items():
-                    own = schema.get(name, column)
-                    schema[name] = own if own.kind == column.kind and not kinds else column
+                schema = columns_of(kinds or types or {}, [*places], source.name)
+                schema = schema if kinds else _with_declared(schema, found, places)
             cells = {name: chunk.cells.column(at) for name, at in places.items()}
             origin = Origin(
                 source.name, chunk.lines, found.delimiter, typed,
@@ -108,20 +101,31 @@ def _sparse(source: Source, chunk_cells: int | None) -> Iterator[LibsvmData]:
 
 def _chunks(found: Contents, chunk_cells: int | None, source: str) -> Iterator[Batch]:
     held: list[Batch] = []
-    rows = left_out = 0
+    rows, fits = 0, False
     for batch in found.batches:
-        if rows and chunk_cells and (rows + left_out) * found.layout.width >= chunk_cells:
+        if fits and chunk_cells and rows * found.layout.width >= chunk_cells:
             yield joined(held)
-            held, rows, left_out = [], 1, 0
+            held, rows = [], 0
         held.append(batch)
-        rows, left_out = rows + len(batch.lines), left_out + len(batch.left_out)
-    if not rows and left_out:
+        rows, fits = rows + len(batch.lines) + len(batch.left_out), fits or len(batch.lines) > 0
+    if rows and not fits:
         line, reason = joined(held).left_out[0]
         problem = f"No row of {source} fits its header: line {line} {reason}."
         raise TableError(problem, ("delimiter", ...), ("skip_lines", ...))
-    if not rows:
+    if not fits:
         raise TableError(f"{source} has a header and no rows. Is that a row?", ("header", False))
     yield joined(held)
+
+
+def _with_declared(
+    given: dict[str, Column], found: Contents, places: Mapping[str, int]
+) -> dict[str, Column]:
+    """Believe what a file declares, unless the user has given a column another kind."""
+    schema = dict(given)
+    for name, at in places.items():
+        if (own := found.declared.get(at)) and given.get(name, own).kind == own.kind:
+            schema[name] = replace(own, name=name)
+    return schema
 
 
 def _empty(cells: Cells) -> bool:

@@ -30,7 +30,7 @@ _UNPACKERS: dict[bytes, Any] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 _BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
 # Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
 _ENCODINGS = [

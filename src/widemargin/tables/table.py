@@ -37,7 +37,8 @@ class Misfits(NamedTuple):
         count, words = count + "s" * (self.rows > 1), listed([word[:40] for word in self.words])
         where = f"({noun} {listed(self.lines)}{', …' * (self.rows > _SHOWN)})"
         if kind == "category":
-            return f"In {name!r}, training never saw {words}: no category for {count} {where}."
+            seen = "never" if self.column.distinct == len(self.column.levels) else "seldom or never"
+            return f"In {name!r}, training {seen} saw {words}: no category for {count} {where}."
         return f"In {name!r}, took as missing what is not a {kind}, in {count}: {words} {where}."
 
 
@@ -134,7 +135,7 @@ def read_cells(
 
 def _notes(column: Column, before: Column, parsed: Parsed) -> list[str]:
     notes = [f"took {word!r} for {level!r}" for word, level in parsed.slips[:3]]
-    if column.unit not in (before.unit, *CLOCKS, None):
+    if column.unit != before.unit and (before.distinct or column.unit not in CLOCKS):
         notes.append(f"took {column.unit!r} for the unit of the numbers")
     if last := not before.last_year and column.last_year:
         notes.append(f"took two-digit years to lie from {last - 99} to {last}")
@@ -146,7 +147,8 @@ def _worth_naming(column: Column, parsed: Parsed) -> bool:
     """Only a model has counted its categories. If it left out rare ones, some misfits are usual."""
     if column.kind != "category" or column.distinct == len(column.levels):
         return True
-    return column.distinct > 0 and 2 * len(parsed.misfits) > len(parsed.values)
+    mostly = 2 * len(parsed.misfits) > len(parsed.values)
+    return mostly and 0 < column.distinct < 2 * len(column.levels)
 
 
 def _misfits(cells: Cells, column: Column, parsed: Parsed, origin: Origin, strict: bool) -> Misfits:
