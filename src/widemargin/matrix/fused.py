@@ -141,4 +141,5 @@ def _scratch(dtype: Any, seats: int, lines: int, width: int, outputs: int) -> ti
             (outputs, float),
         )
     )
-    return tiles.Scratch(panel, np.zeros((seats, width + 1024), np.uint32), tile, sums, totals)
+    slots = np.zeros((seats, width + 1024), np.uint32)
+    return tiles.Scratch(panel, slots, tile, sums, totals, np.arange(tiles.BATCH))

@@ -19,6 +19,7 @@ from widemargin.matrix.tiles import (
     measure,
     pack,
 )
+from widemargin.matrix.transposing import transpose
 from widemargin.runtime.crew import Board, job, share
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.linking import Constant
@@ -127,10 +128,8 @@ def _fill_part(
         measure(sweep.formula, sweep.scratch, seat, streamed, streamed_ids, s, count, len(members))
         apply_shape(sweep.formula, tile, count, len(members))
         if transposed:
-            for lane in range(len(members)):
-                origin = (first + lane) * pitch + corner + s
-                for line in range(count):
-                    put(out, origin + line, at(tile, line * group + lane))
+            lines = sweep.scratch.lines[:count]
+            transpose(tile, group, lines, len(members), out[first, corner + s :], pitch)
         else:
             for line in range(count):
                 origin = (s + line) * pitch + corner + first

@@ -11,6 +11,7 @@ from typing import Any
 
 from widemargin.arrays import Array
 from widemargin.matrix.rows import Rows
+from widemargin.matrix.transposing import transpose
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.linking import Constant
 from widemargin.runtime.simd import (
@@ -51,6 +52,7 @@ class Scratch(Struct):
     tile: Array  # BATCH lines of entries, one of the packed rows' terms, then the streamed rows'
     sums: Array  # a line of short sums, and one of their mass
     totals: Array  # in float64, a line for each output
+    lines: Array  # 0, 1, 2 and so on
 
 
 @dataclass(eq=False)
@@ -71,16 +73,14 @@ def pack(formula: Formula, scratch: Scratch, seat: int, rows: Rows, ids: Array) 
     panel, tile, values, width = scratch.panel[seat], scratch.tile[seat], rows.values, rows.width
     group, strip = GROUP * lanes(panel), STRIP * lanes(panel)
     for lane in range(len(ids)):
-        prefetch(values, at(rows.starts, at(ids, lane)))
+        prefetch(values, at(ids, lane) * width if rows.dense else at(rows.starts, at(ids, lane)))
         own = formula.packed_factor * at(rows.norms, at(ids, lane)) + formula.offset
         put(tile, BATCH * group + lane, own)
     if not rows.dense:
         _pack_sparse(rows, ids, scratch.slots[seat], panel)
         return
-    for lane in range(len(ids)):
-        source, origin = at(ids, lane) * width, lane // strip * strip * width + lane % strip
-        for k in range(width):
-            put(panel, origin + k * strip, at(values, source + k))
+    for lane in range(0, len(ids), strip):
+        transpose(values, width, ids[lane : lane + strip], width, panel[lane * width :], strip)
 
 
 @subroutine

@@ -16,7 +16,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from widemargin.runtime.linking import Typed
+from widemargin.runtime.linking import WORD, Typed
 
 
 def _features() -> list[str]:
@@ -28,6 +28,7 @@ _FEATURES = _features()
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 HAS_PAIR_PRODUCTS = ("+avx512bw" if REGISTER_BYTES == 64 else "+avx2") in _FEATURES
 TAG_BITS = 12
+SQUARE = 8  # elements on each side of what `transpose_square` moves
 EXP2_ROUNDINGS: dict[Any, int] = {np.float32: 6, np.float64: 24}
 """A bound on the error of `exp2`: its polynomial's, and under 2.5 more from evaluating that."""
 _CONTRACT = ("contract",)
@@ -204,6 +205,39 @@ def add_in_float64(_: Any, array: Any, offset: Any, vector: Any, weight: Any) ->
         return context.get_dummy_value()
 
     return types.none(array, offset, vector, types.float64), emit
+
+
+@intrinsic
+def transpose_square(
+    _: Any, source: Any, offset: Any, length: Any, rows: Any, target: Any, origin: Any, pitch: Any
+) -> Typed:
+    """Copy a SQUARE from the first `rows` of that `length`, as the columns of lines `pitch` apart."""
+    floats, word = Vector(source.dtype, SQUARE).floats, types.int64
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def start(k: int) -> Any:
+            return context.data_model_manager[signature.args[k]].get(builder, arguments[k], "data")
+
+        def place(k: int, line: Any) -> Any:
+            """Argument k is an array, and the next two are an offset and a pitch."""
+            offset = builder.add(arguments[k + 1], builder.mul(line, arguments[k + 2]))
+            return builder.bitcast(builder.gep(start(k), [offset]), floats.as_pointer())
+
+        numbers = [builder.load(builder.gep(start(3), [WORD(k)])) for k in range(SQUARE)]
+        lines = [builder.load(place(0, number), align=1) for number in numbers]
+        for bit in (1 << k for k in range(SQUARE.bit_length() - 1)):
+            # Swap the two corners of each block whose side is twice `bit`.
+            low = [SQUARE + k - bit if k & bit else k for k in range(SQUARE)]
+            masks = [ir.VectorType(_I32, SQUARE)([k + step for k in low]) for step in (0, bit)]
+            lines = [
+                builder.shuffle_vector(lines[k & ~bit], lines[k | bit], masks[bool(k & bit)])
+                for k in range(SQUARE)
+            ]
+        for k, line in enumerate(lines):
+            builder.store(line, place(4, WORD(k)), align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, word, word, rows, target, word, word), emit
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from widemargin.arrays import Array
 from widemargin.matrix.rounding import ErrorBound, add_errors, term_size
+from widemargin.matrix.transposing import transpose
 from widemargin.runtime.crew import job, share
 from widemargin.runtime.jit import inlined, subroutine
 from widemargin.runtime.simd import absolute, at, lanes, load, prefetch, put, store, zeros
@@ -85,54 +86,57 @@ def gather(run: Run, memory: Store, pitch: int, count: int) -> None:
     """Copy the block among that many of the `chosen` into `gram`."""
     for k in range(count, count + 4):  # Entries are copied four at a time.
         put(run.space.chosen, k, 0)
-    bound, work = (
-        job(_gather_part, memory, pitch, run.space.chosen[:count]),
-        1.0 * count * count * _GATHER_COST,
-    )
-    share(run.board, bound, (count + _BAND - 1) // _BAND, work)
+    work = 1.0 * count * count * _GATHER_COST
+    share(run.board, job(_gather_part, run.space, memory, pitch, count), _bands(count), work)
     run.effort += work
 
 
+@inlined
+def _bands(count: int) -> int:
+    return (count + _BAND - 1) // _BAND
+
+
 @subroutine
-def _gather_part(task: int, seat: int, memory: Store, pitch: int, chosen: Array) -> None:
-    stored, gram, count = memory.rows, memory.gram, len(chosen)
-    for line in range(task * _BAND, min((task + 1) * _BAND, count)):
-        source, later, target = (
-            at(chosen, line) * pitch,
-            at(chosen, line + 1) * pitch,
-            line * pitch_for(count),
-        )
-        for k in range(0, count, 4):
+def _gather_part(
+    task: int, seat: int, space: Workspace, memory: Store, pitch: int, count: int
+) -> None:
+    """Read a band from the diagonal on, which halves what memory must supply, and mirror it."""
+    stored, gram, chosen, side = memory.rows, memory.gram, space.chosen, pitch_for(count)
+    bands = _bands(count)
+    begin = (bands - 1 - task // 2 if task % 2 else task // 2) * _BAND  # long and short in turn
+    end = min(begin + _BAND, count)
+    for line in range(begin, end):
+        source, later = at(chosen, line) * pitch, at(chosen, line + 1) * pitch
+        for k in range(begin, count, 4):
             prefetch(stored, later + at(chosen, k))
             for t in range(k, k + 4):
-                put(gram, target + t, at(stored, source + at(chosen, t)))
-        store(gram, target + count, zeros(gram, SPAN))
+                put(gram, line * side + t, at(stored, source + at(chosen, t)))
+        store(gram, line * side + count, zeros(gram, SPAN))
+    transpose(
+        gram[end:], side, space.lines[begin:end], count - end, gram[end * side + begin :], side
+    )
 
 
 @subroutine
 def follow_swaps(run: Run, stored: Array, pitch: int, filled: int, new: int) -> None:
     """Do to the columns what `bring_forward` did, and begin the new rows by symmetry."""
-    bound, work = (
-        job(_swap_part, stored, pitch, filled, run.space.chosen[:new]),
-        1.0 * filled * new * _GATHER_COST,
-    )
-    share(run.board, bound, (filled + _BAND - 1) // _BAND, work)
+    work = 1.0 * filled * new * _GATHER_COST
+    share(run.board, job(_swap_part, run.space, stored, pitch, filled, new), _bands(filled), work)
     run.effort += work
 
 
 @subroutine
-def _swap_part(task: int, seat: int, stored: Array, pitch: int, filled: int, chosen: Array) -> None:
-    begin = task * _BAND
+def _swap_part(
+    task: int, seat: int, space: Workspace, stored: Array, pitch: int, filled: int, new: int
+) -> None:
+    begin, chosen = task * _BAND, space.chosen
     end = min(begin + _BAND, filled)
     for row in range(begin, end):
-        for k in range(len(chosen)):
+        for k in range(new):
             near, far = row * pitch + filled + k, row * pitch + at(chosen, k)
             prefetch(stored, far + pitch)
             value = at(stored, far)
             put(stored, far, at(stored, near))
             put(stored, near, value)
-    for new in range(filled, filled + len(chosen)):
-        for row in range(begin, end + 15, 16):
-            prefetch(stored, (new + 6) * pitch + row)
-        for row in range(begin, end):
-            put(stored, new * pitch + row, at(stored, row * pitch + new))
+    target = stored[filled * pitch + begin :]
+    transpose(stored[filled:], pitch, space.lines[begin:end], new, target, pitch)

@@ -34,6 +34,7 @@ class Workspace(Struct):
     terms: Array  # the columns of a product, whose weights are in `change`
     values: Array  # a line of recomputed residuals, and one of their errors
     kept: Array
+    lines: Array  # 0, 1, 2 and so on
     notes: Array  # the objective, the gap and the time
 
 
@@ -81,6 +82,7 @@ def _workspace(groups: int, count: int) -> Workspace:
         terms=np.empty(size, np.int64),
         values=np.empty((2, size)),
         kept=np.empty(size, np.int64),
+        lines=np.arange(size),
         notes=np.empty((_NOTES, 3)),
     )
 
