@@ -22,7 +22,7 @@ from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.centring import origin_of
 from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
-from widemargin.multiclass import couple, tally
+from widemargin.multiclass import couple, leads, tally
 from widemargin.runtime.threads import Team
 
 Formulation = Literal["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"]
@@ -111,7 +111,7 @@ class Model:
             )
         if self.sigmoids is not None:
             return self.classes[self._coupled(outputs).argmax(axis=1)]
-        return self.classes[self._winners(outputs)[0]]
+        return self.classes[self._winners(outputs)]
 
     def reordered(self, order: Array) -> "Model":
         """Give the same classifier with `classes[order]` as its classes. Ties go to the first."""
@@ -270,22 +270,23 @@ class Model:
         """
         assert self.classes is not None
         sums, errors = matrix.apply_with_errors(rows, cols, self.weights)
-        winners, leads = self._winners(self._with_intercepts(sums))
-        if len(unsure := np.flatnonzero(~((leads > errors) & (errors < _OVERFLOWING)))):
-            winners[unsure] = self._winners(exact(unsure))[0]
+        ahead = leads(sums.reshape(len(rows), -1).T, self.intercepts, len(self.classes))
+        sure = np.flatnonzero((ahead > errors) & (errors < _OVERFLOWING))
+        winners = np.full(len(rows), -1)
+        winners[sure % len(rows)] = sure // len(rows)
+        if len(unsure := np.flatnonzero(winners < 0)):
+            winners[unsure] = self._winners(exact(unsure))
         return self.classes[winners]
 
-    def _winners(self, outputs: Array) -> tuple[Array, Array]:
-        """Give each row's class, and the least amount by which it beats any other."""
+    def _winners(self, outputs: Array) -> Array:
         if self.listing is not None:
             pairs, signs = reordered_pairs(self.listing)
             outputs = outputs[pairs] * signs[:, None]
         if len(outputs) == 1:
-            winners, leads = (outputs[0] <= 0).astype(np.intp), abs(outputs[0])
+            winners = (outputs[0] <= 0).astype(np.intp)
         else:
-            counted = tally(outputs, len(self.counts))
-            winners, leads = counted.winners(self.break_ties), counted.weakest.max(axis=0)
-        return winners if self.listing is None else self.listing[winners], leads
+            winners = tally(outputs, len(self.counts)).winners(self.break_ties)
+        return winners if self.listing is None else self.listing[winners]
 
     def pair_probabilities(self, outputs: Array) -> Array:
         """Turn outputs, a line for each pair, into the probability of the pair's first class."""

@@ -20,7 +20,6 @@ class Tally(NamedTuple):
 
     votes: Array
     support: Array  # the sum of the values in the class's favour
-    weakest: Array  # the least of them
 
     def scores(self) -> Array:
         """Give the votes, with the support squeezed to where it can only settle a tie."""
@@ -36,10 +35,19 @@ def class_pairs(classes: int) -> list[tuple[int, int]]:
 
 
 def tally(values: Array, classes: int) -> Tally:
-    result = Tally(*np.zeros((3, classes, values.shape[1])))
-    result.weakest[:] = np.finfo(float).max
+    result = Tally(*np.zeros((2, classes, values.shape[1])))
     _count_votes(np.ascontiguousarray(values, float), *result)
     return result
+
+
+def leads(values: Array, offsets: Array, classes: int) -> Array:
+    """Give a line for each class: the least value in its favour, once each pair has its offset.
+
+    A class with a positive lead beats every other, so it wins under any rule for ties.
+    """
+    least = np.full((classes, values.shape[1]), np.finfo(float).max)
+    _find_leads(np.ascontiguousarray(values, float), offsets, least)
+    return least
 
 
 def couple(first: Array, classes: int, tol: float = 1e-14) -> Array:
@@ -59,18 +67,28 @@ def couple(first: Array, classes: int, tol: float = 1e-14) -> Array:
 
 
 @compiled
-def _count_votes(values: Array, votes: Array, support: Array, weakest: Array) -> None:
+def _count_votes(values: Array, votes: Array, support: Array) -> None:
     pair = 0
     for first in range(len(votes)):
         for second in range(first + 1, len(votes)):
             for row in range(values.shape[1]):
                 votes[first, row] += values[pair, row] > 0
                 support[first, row] += values[pair, row]
-                weakest[first, row] = min(weakest[first, row], values[pair, row])
             for row in range(values.shape[1]):
                 votes[second, row] += values[pair, row] <= 0
                 support[second, row] -= values[pair, row]
-                weakest[second, row] = min(weakest[second, row], -values[pair, row])
+            pair += 1
+
+
+@compiled
+def _find_leads(values: Array, offsets: Array, least: Array) -> None:
+    pair = 0
+    for first in range(len(least)):
+        for second in range(first + 1, len(least)):
+            offset = offsets[pair]
+            for row in range(values.shape[1]):
+                least[first, row] = min(least[first, row], values[pair, row] + offset)
+                least[second, row] = min(least[second, row], -values[pair, row] - offset)
             pair += 1
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, densified, is_sparse
-from widemargin.multiclass import tally
+from widemargin.multiclass import leads
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Parts:
         pairwise = copy.copy(self.machine)
         pairwise.decision_function_shape = "ovo"
         values = pairwise.decision_function(self.prepared(rows))
-        return tally(values.T, len(pairwise.classes_)).weakest
+        return leads(values.T, np.zeros(values.shape[1]), len(pairwise.classes_))
 
 
 def _among(rows: Any, vectors: Any) -> Array:
