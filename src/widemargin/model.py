@@ -1,5 +1,6 @@
 """A trained machine: its support vectors, and how to predict from them. It knows no solver."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -194,7 +195,8 @@ class Model:
             return answer(self, data)
         matrix = self._matrix
         width = data.nnz / count if is_sparse(data) else self.n_features
-        size = 128 * max(1, _CHUNK // max(width, len(self.intercepts)) // 128)
+        parts = math.ceil(count * max(width, len(self.intercepts)) / _CHUNK)
+        size = 128 * math.ceil(count / max(parts, 1) / 128)
         if count <= size or (matrix and not matrix.chunked):
             return answer(self, data)
         try:

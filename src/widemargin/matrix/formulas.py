@@ -69,16 +69,15 @@ class Expression:
         if self.share is not None:
             return ErrorBound.of(dtype, down, across, self.share, False)
         # For any m > 0, e(a) + e(b) ≤ (e(a) + m) · max(1, e(b) / m). It is close for a typical m.
-        typical = across.sum() / len(across)
-        down, across = down + typical, np.maximum(across / typical, 1)
+        typical = float(np.add.reduce(across)) / len(across)
+        down, across = down + typical, np.maximum(across, typical) / typical
         floor = self.floor + TINY[dtype] / ROUNDOFF[dtype]  # for an entry that is nearly zero
         return ErrorBound.of(dtype, down, across, floor, True)
 
     def _figures(self, rows: Rows) -> Array:
-        stored = 0 if rows.dense else rows.starts[1:] - rows.starts[:-1]
+        stored = rows.starts[1:] - rows.starts[:-1] if self.per_value else 0
         figures = (self.slope + self.per_value * stored) * rows.norms + self.base
-        with np.errstate(over="ignore"):
-            return figures if self.power == 1 else figures**self.power
+        return figures if self.power == 1 else figures**self.power
 
 
 def cancels(kernel: Named, cols: Rows, width: int) -> bool:

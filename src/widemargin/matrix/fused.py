@@ -8,7 +8,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Data, aligned_zeros
 from widemargin.kernels import Named
-from widemargin.matrix import sweep, tiles
+from widemargin.matrix import products, sweep, tiles
 from widemargin.matrix.formulas import cancels, express
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
@@ -20,6 +20,7 @@ from widemargin.runtime.jit import compiled
 from widemargin.runtime.simd import REGISTER_BYTES
 
 _NO_INDICES: Array = np.empty(0, np.int64)
+_NO_SUMS: Array = np.empty((0, 2, 0), np.int64)
 _UNASKED = ErrorBound.uniform(np.float64, 1.0, 0.0)  # for a product whose errors are dropped
 
 
@@ -64,7 +65,11 @@ class FusedMatrix(KernelMatrix):
         return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
 
     def handle(self, crew: Crew) -> Handle:
-        return handle_of(self, self._sweep(crew, 1, self.bound), sweep.fill, sweep.apply)
+        # An audit's rows are mostly among its columns, so in float64 symmetry halves its work.
+        count, symmetric = len(self._cols.norms), self.dtype == np.float64 and self.bound.relative
+        mirrored = np.zeros((crew.board.seats, 2, count), np.int64) if symmetric else _NO_SUMS
+        swept = self._sweep(crew, 1, 2 * count, self.bound, mirrored)  # Regression has rows twice.
+        return handle_of(self, swept, sweep.fill, products.apply)
 
     def against(self, data: Data) -> KernelMatrix:
         down = Source(data, self._across.layout, self.team, self._across.step)
@@ -72,7 +77,7 @@ class FusedMatrix(KernelMatrix):
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _fill(self._sweep(crew, 1, _UNASKED), _ids(rows), _ids(cols), out, corner)
+            _fill(self._sweep(crew, 1, 0, _UNASKED), _ids(rows), _ids(cols), out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         return self._apply(rows, cols, weights, _UNASKED)[0]
@@ -91,17 +96,20 @@ class FusedMatrix(KernelMatrix):
             values = np.array(weights.data, float)
         mixed, errors = np.zeros(outputs * len(rows)), np.zeros(len(rows))
         with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            swept = self._sweep(crew, outputs, bound)
+            swept = self._sweep(crew, outputs, len(cols), bound)
             _mix(swept, _ids(rows), _ids(cols), starts, targets, values, mixed, errors)
         return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T, errors
 
-    def _sweep(self, crew: Crew, outputs: int, bound: ErrorBound) -> sweep.Sweep:
+    def _sweep(
+        self, crew: Crew, outputs: int, terms: int, bound: ErrorBound, mirrored: Array = _NO_SUMS
+    ) -> sweep.Sweep:
         rows, cols = self._rows, self._cols
         lines = max(self._down.panel_lines, self._across.panel_lines)
         sizes = crew.board.seats, lines, 0 if cols.dense else cols.width, outputs
         scratch = crew.borrow((tiles.Scratch, self.dtype), partial(_scratch, self.dtype), *sizes)
+        formula, factors = self._expression.formula, np.empty((2, terms), self.dtype)
         return sweep.Sweep(
-            self._expression.formula, rows, cols, bound, self.cost, scratch, crew.board
+            formula, rows, cols, bound, self.cost, scratch, factors, mirrored, crew.board
         )
 
 
@@ -125,7 +133,7 @@ def _mix(
     out: Array,
     errors: Array,
 ) -> None:
-    sweep.mix(swept, rows, cols, starts, targets, weights, out, errors)
+    products.mix(swept, rows, cols, 0, starts, targets, weights, out, errors)
 
 
 def _scratch(dtype: Any, seats: int, lines: int, width: int, outputs: int) -> tiles.Scratch:

@@ -47,7 +47,8 @@ class ErrorBound(Struct):
 
     @classmethod
     def of(cls, dtype: Any, down: Any, across: Any, floor: float, relative: bool) -> "ErrorBound":
-        down, across = np.atleast_1d(down, across)
+        if not isinstance(down, np.ndarray):
+            down, across = np.array([down]), np.array([across])
         return cls(down, across, floor, relative, ROUNDOFF[dtype], TINY[dtype])
 
     @classmethod

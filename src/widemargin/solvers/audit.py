@@ -72,20 +72,14 @@ def recompute(run: Run, matrix: Handle, number: int) -> None:
 
     In float64 the error counts twice, since the model will round as much when it adds the terms.
     """
-    space, count = run.space, run.count
-    state, terms, weights, chosen = space.state, space.terms, space.change, space.chosen
-    order, rows, half, used = space.order, space.rows, count // 2, 0
-    for i in range(count):
-        put(terms, at(order, i), at(rows, i))
-        put(weights, at(order, i), -at(state, i))
-    for k in range(count):
-        row, weight = at(terms, k), at(weights, k)
-        if k < half and row == at(terms, half + k):  # Regression lists a row twice.
-            weight += at(weights, half + k)
-            put(weights, half + k, 0.0)
-        put(terms, used, row)
-        put(weights, used, weight)
-        used += weight != 0
+    space, used = run.space, _list_terms(run.space, run.count, number)
+    state, terms, weights, chosen, rows = (
+        space.state,
+        space.terms,
+        space.change,
+        space.chosen,
+        space.rows,
+    )
     values, errors = space.values[0, :number], space.values[1, :number]
     for k in range(number):
         put(space.kept, k, at(rows, at(chosen, k)))
@@ -95,6 +89,34 @@ def recompute(run: Run, matrix: Handle, number: int) -> None:
     for k in range(number):
         i = at(chosen, k)
         state[RESIDUAL, i], state[ERROR, i] = at(values, k), at(errors, k) * (2 - matrix.single)
+
+
+@subroutine
+def _list_terms(space: Workspace, count: int, number: int) -> int:
+    """Write −Kβ as `terms` with weights in `change`, and count them.
+
+    Those among that `number` of `chosen` come first in both lists, so that symmetry may serve.
+    """
+    terms, weights, chosen, rows = space.terms, space.change, space.chosen, space.rows
+    net, order, state, half, used = space.values[0], space.order, space.state, count // 2, 0
+    for i in range(count):
+        put(terms, at(order, i), i)
+        put(net, i, -at(state, i))
+    for k in range(half):
+        above, below = at(terms, k), at(terms, half + k)
+        if at(rows, above) == at(rows, below):  # Regression lists a row twice. They may cancel.
+            put(net, above, at(net, above) + at(net, below))
+            put(net, below, 0.0)
+    for k in range(number + count):
+        i = at(chosen, k) if k < number else k - number
+        put(terms, used, at(rows, i))
+        put(weights, used, at(net, i))
+        if at(net, i) and k < number:
+            put(chosen, k, at(chosen, used))
+            put(chosen, used, i)
+        used += at(net, i) != 0
+        put(net, i, 0.0)
+    return used
 
 
 @subroutine
