@@ -89,17 +89,24 @@ class Model:
         )
 
     def predict(self, data: Data) -> Array:
-        return self._by_chunks(data, Model._predict)
+        def exact(rows: Data) -> Array:
+            return self._by_chunks(rows, lambda model, part: model.decide(model._outputs(part)))
+
+        if self._matrix is None or not self._screens(self._matrix, count_rows(data)):
+            return exact(data)
+        winners = self._by_chunks(data, Model._screen_data)
+        return self._completed(winners, lambda unsure: exact(take_rows(data, unsure)))
 
     def predict_rows(self, matrix: KernelMatrix, rows: Array) -> Array:
         """Predict some rows of a matrix whose columns are numbered as the training data was."""
 
-        def exact_outputs(which: Array | slice) -> Array:
-            return self._expand(matrix.exact, rows[which], self.support)
+        def exact(some: Array) -> Array:
+            return self.decide(self._expand(matrix.exact, some, self.support))
 
-        if self._screens(matrix, len(rows)):
-            return self._screened(matrix.quick, rows, self.support, exact_outputs)
-        return self.decide(exact_outputs(slice(None)))
+        if not self._screens(matrix, len(rows)):
+            return exact(rows)
+        winners = self._screen(matrix, rows, self.support)
+        return self._completed(winners, lambda unsure: exact(rows[unsure]))
 
     def probabilities(self, data: Data) -> Array:
         return self._by_chunks(data, lambda model, rows: model._coupled(model._outputs(rows)))
@@ -246,39 +253,35 @@ class Model:
         outputs += self.intercepts[:, None]
         return outputs
 
-    def _predict(self, data: Data) -> Array:
-        count, matrix = count_rows(data), self._matrix
-        if matrix is None or not self._screens(matrix, count):
-            return self.decide(self._outputs(data))
-        return self._screened(
-            matrix.against(data),
-            np.arange(count),
-            self._columns,
-            lambda which: self._outputs(take_rows(data, which)),
-        )
-
     def _screens(self, matrix: KernelMatrix, count: int) -> bool:
         """Tell whether the answer is a vote, and float32 would reach it sooner."""
         votes = self.classes is not None and self.sigmoids is None
         work = count * len(self.support) * matrix.cost
         return votes and work > _WORTH_SCREENING and matrix.quick.dtype == np.float32
 
-    def _screened(
-        self, matrix: KernelMatrix, rows: Array, cols: Array, exact: Callable[[Array], Array]
-    ) -> Array:
-        """Vote in float32, and on the `exact` outputs wherever rounding could change the winner.
+    def _screen(self, matrix: KernelMatrix, rows: Array, cols: Array) -> Array:
+        """Give each row's class in float32, or −1 where rounding could change it.
 
         A class that beats every other by more than the row's error wins in float64 too.
         """
-        assert self.classes is not None
         sums, errors = matrix.apply_with_errors(rows, cols, self.weights)
-        ahead = leads(sums.reshape(len(rows), -1).T, self.intercepts, len(self.classes))
+        ahead = leads(sums.reshape(len(rows), -1).T, self.intercepts, len(self.counts))
         sure = np.flatnonzero((ahead > errors) & (errors < _OVERFLOWING))
         winners = np.full(len(rows), -1)
         winners[sure % len(rows)] = sure // len(rows)
+        return winners
+
+    def _screen_data(self, data: Data) -> Array:
+        assert self._matrix is not None
+        return self._screen(self._matrix.against(data), np.arange(count_rows(data)), self._columns)
+
+    def _completed(self, winners: Array, exact: Callable[[Array], Array]) -> Array:
+        """Name the screen's winners, and ask `exact` for the labels of the other rows."""
+        assert self.classes is not None
+        labels = self.classes[winners]
         if len(unsure := np.flatnonzero(winners < 0)):
-            winners[unsure] = self._winners(exact(unsure))
-        return self.classes[winners]
+            labels[unsure] = exact(unsure)
+        return labels
 
     def _winners(self, outputs: Array) -> Array:
         if self.listing is not None:

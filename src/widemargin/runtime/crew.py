@@ -69,7 +69,7 @@ class Crew:
         self._team, self._helpers = team, 0
         self._borrowed: list[tuple[Hashable, tuple[int, ...], Any]] = []
         self._failures: SimpleQueue[Exception] = SimpleQueue()
-        if team.size > 1 and work > _WORTH_WAKING:
+        if work > _WORTH_WAKING and team.size > 1:
             self.board = _board(team.size, team.spare, self._enlist)
         else:  # No helper will see this board, so it can serve again.
             self.board = self.borrow(Board, lambda: _board(1, np.zeros(1, np.int64), lambda _: 0))
