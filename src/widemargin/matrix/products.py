@@ -142,13 +142,15 @@ def _add_lines(sweep: Sweep, seat: int, s: int, count: int, used: int, shaped: b
     """
     tile, sums = sweep.scratch.tile[seat], sweep.scratch.sums[seat]
     group, weights, sizes = GROUP * lanes(tile), sweep.factors[0, s:], sweep.factors[1, s:]
+    relative = sweep.bound.relative  # or else no bound needs the mass
     for lane in range(0, used, _ABREAST * lanes(tile)):
         for begin in range(0, count, _CHAIN):
             chain = mass = zeros(tile, _ABREAST)
             for line in range(begin, min(begin + _CHAIN, count)):
                 entries = load(tile, line * group + lane, _ABREAST)
                 entries = entries if shaped else exp2(entries)
-                chain, mass = chain + entries * at(weights, line), mass + entries * at(sizes, line)
+                chain = chain + entries * at(weights, line)
+                mass = mass + entries * at(sizes, line) if relative else mass
             store(sums, lane, chain + load(sums, lane, _ABREAST))
             store(sums, group + lane, mass + load(sums, group + lane, _ABREAST))
 

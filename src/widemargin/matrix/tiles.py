@@ -130,14 +130,16 @@ def measure(
         put(tile, (BATCH + 1) * group + line, factor * at(norms, at(ids, s + line)))
     if not rows.dense:
         _measure_sparse(formula, rows, ids, s, count, scratch.slots[seat], panel, tile)
+    elif formula.measure == DOT and formula.stretch < rows.width:
+        _measure_dense(DOT, True, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == DOT:
-        _measure_dense(DOT, formula, rows, ids, s, count, panel, used, tile)
+        _measure_dense(DOT, False, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == WHOLE_DOT:
-        _measure_dense(WHOLE_DOT, formula, rows, ids, s, count, panel, used, tile)
+        _measure_dense(WHOLE_DOT, False, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == SQUARED_DISTANCE:
-        _measure_dense(SQUARED_DISTANCE, formula, rows, ids, s, count, panel, used, tile)
+        _measure_dense(SQUARED_DISTANCE, True, formula, rows, ids, s, count, panel, used, tile)
     else:
-        _measure_dense(MANHATTAN, formula, rows, ids, s, count, panel, used, tile)
+        _measure_dense(MANHATTAN, True, formula, rows, ids, s, count, panel, used, tile)
 
 
 @subroutine
@@ -202,6 +204,7 @@ def _add(kind: Constant, total: Any, packed: Any, streamed: float) -> Any:
 @subroutine
 def _measure_dense(
     kind: Constant,
+    stretched: Constant,
     formula: Formula,
     rows: Rows,
     ids: Array,
@@ -211,15 +214,16 @@ def _measure_dense(
     used: int,
     tile: Array,
 ) -> None:
+    """Unless it is `stretched`, a row is one partial sum, which spares narrow data a loop."""
     strip, x, width = STRIP * lanes(panel), rows.values, rows.width
-    scale, stretch = zeros(tile, STRIP) + formula.scale, formula.stretch
+    scale, stretch = zeros(tile, STRIP) + formula.scale, formula.stretch if stretched else width
     for line in range(0, count, DEPTH):
         r0, r1 = _origin(rows, ids, s + line), _origin(rows, ids, s + line + 1)
         r2, r3 = _origin(rows, ids, s + line + 2), _origin(rows, ids, s + line + 3)
         r4, r5 = _origin(rows, ids, s + line + 4), _origin(rows, ids, s + line + 5)
         for lane in range(0, used, strip):
             begin = 0
-            while begin < width:
+            while not begin or (stretched and begin < width):
                 a0 = a1 = a2 = a3 = a4 = a5 = zeros(panel, STRIP)
                 for k in range(begin, min(begin + stretch, width)):
                     p = load(panel, lane * width + k * strip, STRIP)
