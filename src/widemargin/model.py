@@ -92,6 +92,9 @@ class Model:
         def exact(rows: Data) -> Array:
             return self._by_chunks(rows, lambda model, part: model.decide(model._outputs(part)))
 
+        if self._needs_matching(data):
+            model, data = self._matched(data)
+            return model.predict(data)
         if self._matrix is None or not self._screens(self._matrix, count_rows(data)):
             return exact(data)
         winners = self._by_chunks(data, Model._screen_data)
@@ -195,9 +198,9 @@ class Model:
         return np.arange(len(self.support))
 
     def _by_chunks(self, data: Data, answer: Callable[["Model", Data], Array]) -> Array:
-        if self.first_index is not None and not data.shape[1] == self.n_features < _CHUNK:
+        if self._needs_matching(data):
             model, data = self._matched(data)
-            return replace(model, first_index=None)._by_chunks(data, answer)
+            return model._by_chunks(data, answer)
         if (count := count_rows(data)) <= 128:
             return answer(self, data)
         matrix = self._matrix
@@ -215,20 +218,24 @@ class Model:
                 require_finite(data)  # Name the row by its number in the whole.
             raise
 
+    def _needs_matching(self, data: Data) -> bool:
+        return self.first_index is not None and not data.shape[1] == self.n_features < _CHUNK
+
     def _matched(self, data: Data) -> tuple["Model", Data]:
         """Give both sides the same columns. One that no vector has still adds to a distance."""
         width, precomputed = data.shape[1], isinstance(self.kernel, Precomputed)
         if width < self.n_features and (precomputed or not is_sparse(data)):
             raise ValueError(f"X has {width} features, but the model uses {self.n_features}.")
         if precomputed:
-            return self, data
+            return replace(self, first_index=None), data
         vectors = self.vectors
         if is_sparse(data):
             indices = used_indices(vectors := sp.csr_array(vectors), data)
             vectors, data = compacted(vectors, indices), compacted(data, indices)
         else:
             vectors = padded(vectors, width)
-        return replace(self, n_features=data.shape[1], vectors=vectors, origin=None), data
+        width = data.shape[1]
+        return replace(self, n_features=width, vectors=vectors, origin=None, first_index=None), data
 
     def _outputs(self, data: Data) -> Array:
         count = count_rows(data)

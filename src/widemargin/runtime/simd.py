@@ -211,7 +211,7 @@ def add_in_float64(_: Any, array: Any, offset: Any, vector: Any, weight: Any) ->
 def transpose_square(
     _: Any, source: Any, offset: Any, length: Any, rows: Any, target: Any, origin: Any, pitch: Any
 ) -> Typed:
-    """Copy a SQUARE from the first `rows` of that `length`, as the columns of lines `pitch` apart."""
+    """Copy a SQUARE from `rows` of that `length` to the columns of lines `pitch` apart."""
     floats, word = Vector(source.dtype, SQUARE).floats, types.int64
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
