@@ -111,3 +111,19 @@ def test_an_export_predicts_the_same_in_libsvm(run):
     ours = predicted(run, "m.json train").tolist()
     assert np.loadtxt("out", skiprows=1)[:, 0].tolist() == ours
     assert predicted(run, "m scaled").tolist() == ours
+
+
+@pytest.mark.parametrize("model", ["m.json", "m.libsvm"])
+def test_a_spare_column_of_a_table_may_be_index_0_or_the_target(run, model):
+    write("train", rows := X * [0, 1, 1, 1], first=0)
+    run(f"train train -o m.json --no-scale {FIXED}")
+    run("export m.json --format libsvm -o m.libsvm")
+    right = pytest.approx(predicted(run, f"{model} train"))
+    tables = {"from-0": rows, "labelled-0": np.c_[rows, Y], "labelled-1": np.c_[rows[:, 1:], Y]}
+    for name, table in tables.items():
+        np.savetxt(name, table, delimiter=",")
+        assert "--first-index 0" in run(f"predict {model} {name}").err
+        assert predicted(run, f"{model} {name} --first-index {name[-1]}") == right
+    assert "--first-index 0" in run(f"evaluate {model} labelled-0").err
+    assert run(f"evaluate {model} labelled-0 --first-index 0 --json").json["score"] > 0.9
+    assert run(f"evaluate {model} labelled-1 --json").json["score"] > 0.9

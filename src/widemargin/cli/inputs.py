@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
 from widemargin.auto.columns import used
@@ -69,10 +70,31 @@ class Input:
                 name = found.column.name
                 misfits[name] = misfits[name].merged(found) if name in misfits else found
             if names is None:
-                target = _target_by_position(table, predictor.n_features, target)
-            yield _from_table(table, predictor, target, with_truth)
+                width = self._table_width(table, predictor, with_truth)
+                target = _target_by_position(table, width, target)
+            chunk = _from_table(table, predictor, target, with_truth)
+            if names is None and chunk.X.shape[1] > predictor.n_features:
+                # Index 0 goes last, with any other index that training never saw.
+                rows = sp.csr_array(np.roll(chunk.X, -1, axis=1))
+                chunk = replace(chunk, X=rows if predictor.takes_wider_rows else rows[:, :-1])
+            yield chunk
         for found in misfits.values():
             tell(found.sentence())
+
+    def _table_width(self, table: Table, predictor: Predictor, with_truth: bool) -> int:
+        """Count the features in a table that is matched by position. They may include index 0."""
+        width = predictor.n_features
+        has_target = self.target is not None or (with_truth and predictor.task != "novelty")
+        if not predictor.may_lack_index_0 or len(table.names) - has_target <= width:
+            return width
+        if self.first_index is None:
+            raise ValueError(
+                f"The model uses the LIBSVM indices 1 to {width} and {table.source} has "
+                f"{len(table.names)} columns, so the first could be index 0 or index 1. Give "
+                "--first-index 0 if the training file counted from 0, as dump_svmlight_file does, "
+                "or else --first-index 1."
+            )
+        return width + (self.first_index == 0)
 
     def _trained_on(self, predictor: Predictor, names: list[str]) -> tuple[list[str], str | None]:
         """Give the training table's columns, and the name of the column of true values."""

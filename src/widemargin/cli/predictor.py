@@ -35,12 +35,13 @@ class Predictor:
     def open(cls, path: str, place: PlaceOptions | None = None) -> Predictor:
         place = place or PlaceOptions()
         placement = Placement(place.threads, place.device, place.scheduler)
-        if is_libsvm_model(content := Path(path).read_bytes()):
-            opened = cls(read_model(content, path))
-        else:
-            record = document.decode(content, path)
-            with document.blaming(path):
-                opened = cls._of(record, placement)
+        with Path(path).open("rb") as stream:
+            if is_libsvm_model(stream.peek()):
+                opened = cls(read_model(stream, path))
+            else:
+                record = document.read(stream, path)
+                with document.blaming(path):
+                    opened = cls._of(record, placement)
         return replace(opened, model=replace(opened.model, placement=placement))
 
     @classmethod
@@ -81,6 +82,12 @@ class Predictor:
         if self.preparation is None:
             return self.record.feature_names if self.record else None
         return [c.name for c in self.preparation.columns] if self.preparation.named else None
+
+    @property
+    def may_lack_index_0(self) -> bool:
+        """Tell whether its LIBSVM text may have counted from 0, with nothing in that column."""
+        assumed = self.model.first_index == 1 and not self.model.first_index_given
+        return assumed and not isinstance(self.model.kernel, Precomputed)
 
     @property
     def takes_wider_rows(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader, BytesIO, TextIOWrapper
+from io import BufferedReader, TextIOWrapper
 from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
@@ -83,10 +83,6 @@ class _Document(_Header, forbid_unknown_fields=True):
 def write(learner: Learner, stream: BinaryIO) -> None:
     write_json(_Document("widemargin", VERSION, learner), stream)
     stream.write(b"\n")
-
-
-def decode(content: bytes, name: str) -> Learner:
-    return read(BufferedReader(BytesIO(content)), name)
 
 
 def read(stream: BufferedReader[Any], name: str) -> Learner:
