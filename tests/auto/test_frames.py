@@ -1,4 +1,5 @@
 import datetime
+import io
 from decimal import Decimal
 
 import numpy as np
@@ -168,3 +169,34 @@ def test_positive_chooses_the_class_that_recall_speaks_of():
 def test_fits_without_a_standard_error(monkeypatch, verbose):
     monkeypatch.setattr("sys.stderr", None)
     assert classifier(C=None, budget=2, verbose=verbose).fit(EASY, ODD).cv_score_ == 1
+
+
+def test_fits_with_a_closed_standard_error(monkeypatch):
+    (closed := io.StringIO()).close()
+    monkeypatch.setattr("sys.stderr", closed)
+    assert classifier(C=None, budget=2).fit(EASY, ODD).cv_score_ == 1
+
+
+def test_true_is_one_class_however_it_is_spelt():
+    x = np.linspace(-2, 2, 60)[:, None]
+    plain = np.where(x[:, 0] > 0, "True", "False")
+    y = [word.upper() if row % 3 == 0 else word for row, word in enumerate(plain.tolist())]
+    model = classifier().fit(x, y)
+    assert model.classes_.tolist() == ["False", "True"]
+    assert model.score(x, np.strings.lower(plain)) > 0.9
+
+
+def test_predicts_its_only_column_as_a_series_or_a_record_array():
+    frame = pd.DataFrame({"a": [-2.5, 2.5] * 10})
+    model = classifier().fit(frame, y := [0, 1] * 10)
+    for rows in (frame["a"], frame.to_records(index=False)):
+        assert model.predict(rows).tolist() == y
+
+
+def test_a_matrix_of_numbers_predicts_as_its_cells_do():
+    x = np.random.default_rng(0).normal(size=(40, 4)) * [1, 0, 1, 1]
+    x[3, 2] = np.nan
+    model = classifier().fit(x, x[:, 0] > 0)
+    assert (model.decision_function(x) == model.decision_function(x.tolist())).all()
+    with pytest.raises(ValueError, match="infinity"):
+        model.predict(x + np.inf)

@@ -17,10 +17,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
+from widemargin.auto.labels import as_labels, spelt_alike
 from widemargin.auto.preparation import Preparation
 from widemargin.auto.study import Study
 from widemargin.auto.summary import Summary
-from widemargin.auto.targets import Classes, Quantity, Target, as_labels
+from widemargin.auto.targets import Classes, Quantity, Target
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
@@ -191,7 +192,8 @@ class AutoSVC(ClassifierMixin, Auto):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy."""
-        return super().score(X, as_labels(y), sample_weight)
+        check_is_fitted(self)
+        return super().score(X, spelt_alike(as_labels(y), self.classes_), sample_weight)
 
     def _target(self, y: Any, count: int) -> Target:
         return Classes(self, y, count, self.metric, self.positive)

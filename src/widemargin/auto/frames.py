@@ -31,6 +31,8 @@ def labelled_columns(X: Any) -> Columns | None:
     if isinstance(X, pd.DataFrame):
         plain = set(X.dtypes) == {np.dtype(float)}  # A Series for each column would cost far more.
         return list(zip(X.columns, X.to_numpy().T, strict=True) if plain else X.items())
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return [(label, X[label]) for label in X.dtype.names]
     if isinstance(X, pa.Table | pa.RecordBatch):
         return list(zip(X.column_names, X.columns, strict=True))
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_lazyframe(X):
@@ -73,10 +75,24 @@ def prediction_table(X: Any, schema: Sequence[Column], by_name: bool) -> Table:
     """Read the columns that a model uses, as its `schema` says."""
     if isinstance(X, Table):
         return X
-    columns, named = _columns(X)
     given = {column.name: column for column in used(schema)}
+    if isinstance(X, pd.Series) and [name_of(X.name)] == [*given] and X.name not in X.index:
+        X = X.to_frame()  # It is the model's only column, and not a row.
+    columns, named = _columns(X)
     places = places_of([label for label, _ in columns], schema, by_name and named)
     return _read({name: _cells(columns[place][1]) for name, place in places.items()}, given, named)
+
+
+def coded_rows(X: Any, schema: Sequence[Column], by_name: bool) -> Array:
+    """Give the columns that a model uses as floats. A matrix of numbers needs no reading."""
+    columns, framed = used(schema), isinstance(X, pd.DataFrame)
+    dtypes = set(X.dtypes) if framed else {X.dtype} if type(X) is np.ndarray else {None}
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+    if numeric and X.ndim == 2 and all(c.kind == "number" and not c.blanks for c in columns):
+        places = places_of(X.columns if framed else range(X.shape[1]), schema, by_name and framed)
+        if not np.isinf(rows := np.asarray(X, float).take([*places.values()], axis=1)).any():
+            return rows
+    return coded(prediction_table(X, schema, by_name), columns)
 
 
 def places_of(labels: Sequence[Any], schema: Sequence[Column], by_name: bool) -> dict[str, int]:

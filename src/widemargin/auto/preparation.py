@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Data
-from widemargin.auto.columns import used
 from widemargin.auto.encoding import Encoding, SparseScaling
 from widemargin.schema.columns import Column
 
@@ -28,10 +27,9 @@ class Preparation:
         if isinstance(self.encoding, SparseScaling):
             require_width((X := as_table(X)).shape[1], self.n_features)
             return self.encoding.apply(as_sparse(X))
-        from widemargin.auto.frames import coded, prediction_table  # Sparse rows need no pandas.
+        from widemargin.auto.frames import coded_rows  # Sparse rows need no pandas.
 
-        table = prediction_table(X, self.columns, self.named)
-        return self.encoding.apply(coded(table, used(self.columns)))
+        return self.encoding.apply(coded_rows(X, self.columns, self.named))
 
 
 def require_width(width: int, expected: int) -> None:

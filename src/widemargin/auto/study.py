@@ -68,7 +68,7 @@ class Study:
             raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
         require_count("search_rows", auto.search_rows)
         self._auto, self._rng = auto, check_random_state(auto.random_state)
-        terminal = sys.stderr is not None and sys.stderr.isatty()  # pythonw has none.
+        terminal = not getattr(sys.stderr, "closed", True) and sys.stderr.isatty()
         self.verbose = terminal if auto.verbose is None else auto.verbose
         self.machine, free = auto._template()
         self._read(X)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from widemargin.arrays import Array
+from widemargin.auto.labels import as_labels, spelt_alike
 from widemargin.estimators.inputs import checked_targets
 from widemargin.learners.batch import Outcome
 from widemargin.learners.folds import whole
@@ -51,7 +51,7 @@ class Classes(Target):
     """Named metrics see class numbers, of which 1 is the positive class if there are two."""
 
     def __init__(self, owner: Any, y: Any, count: int, metric: Any, positive: Any) -> None:
-        self._labels = checked_targets(owner, as_labels(y), count, labels=True)
+        self._labels = checked_targets(owner, spelt_alike(as_labels(y)), count, labels=True)
         self.classes, self.strata, counts = np.unique(
             self._labels, return_inverse=True, return_counts=True
         )
@@ -128,27 +128,6 @@ class Quantity(Target):
         for name in {"C", "epsilon"} & vars(machine).keys():
             setattr(machine, name, float(getattr(machine, name) * self._unit))
         return machine._adopt(with_target_scaling(model, self._centre, self._unit))
-
-
-def as_labels(y: Any) -> Any:
-    """Give labels as a NumPy array of their own type, whatever dtype or library held them."""
-    if y is None:
-        return None
-    labels = np.asarray(y)
-    if (blank := np.asarray(pd.isna(np.asarray(y, object)))).any():
-        raise ValueError(f"y has no value in row {blank.argmax()}. Leave such rows out.")
-    held = pd.api.types.infer_dtype(labels.ravel()) if labels.dtype == object else None
-    if held in ("integer", "boolean", "floating", "mixed-integer-float"):
-        return np.array(labels.tolist())
-    if held == "date":
-        return labels.astype("datetime64[D]")
-    if held not in (None, "string", "empty"):
-        kinds = sorted({type(label).__name__ for label in labels.ravel()})
-        raise ValueError(
-            f"Labels must be all numbers, all text or all dates, but y holds {listed(kinds)}. "
-            "Convert them, as y.astype(str) does."
-        )
-    return labels
 
 
 def inlier_share(_: Array, predicted: Array) -> float:

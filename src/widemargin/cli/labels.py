@@ -1,14 +1,13 @@
 """Read a target: guess the task from it, and match its labels to a model's classes."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified
+from widemargin.auto.labels import spelt_alike
 from widemargin.cli.options import Task
 from widemargin.schema.spellings import by_value, canonical, respellings
 
@@ -59,16 +58,13 @@ def spelt(numbers: Array) -> list[str]:
 
 def classes_from(words: Sequence[str], name: str) -> Array:
     """Give labels as they were typed, or as integers where those print the same."""
-    counts = Counter(words)
-    commonest = {canonical(word): word for word, _ in reversed(counts.most_common())}
-    if len(commonest) > min(_MOST_CLASSES, max(2 * _FEW_CLASSES, len(words) / 2)):
+    labels = spelt_alike(np.array(words, object))
+    if len(classes := set(labels)) > min(_MOST_CLASSES, max(2 * _FEW_CLASSES, len(words) / 2)):
         raise ValueError(
-            f"{name} has {len(commonest):,} different values in {len(words):,} rows, which is too "
+            f"{name} has {len(classes):,} different values in {len(words):,} rows, which is too "
             "many for classes. Check --target, or for numbers use --task regression."
         )
-    plain = all(map(_PLAIN.fullmatch, commonest.values()))
-    labels: dict[str, Any] = {word: commonest[canonical(word)] for word in counts}
-    return np.array([labels[word] for word in words]).astype(np.int64 if plain else str)
+    return labels.astype(np.int64 if all(map(_PLAIN.fullmatch, classes)) else str)
 
 
 def places_among(words: Sequence[str], classes: Array) -> Array:

@@ -218,7 +218,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     def _search(self, optimizer: Any, ledger: Ledger, exam: Exam) -> None:
         nested, levels = inside_batch.get(), ledger.space.levels
-        terminal = sys.stderr is not None and sys.stderr.isatty()
+        terminal = not getattr(sys.stderr, "closed", True) and sys.stderr.isatty()
         verbose = terminal and not nested if self.verbose is None else self.verbose
         with ExitStack() as stack:
             losses = partial(ledger.losses, stack.enter_context(judge_for(exam, self.scheduler)))
