@@ -559,3 +559,18 @@ def test_a_column_without_a_name_is_found_again_past_an_empty_one(file):
     (chunk,) = read_chunks(path, table.kinds)
     assert chunk.frame.equals(table.frame)
     assert table.frame["column 4"].tolist() == list(range(0, 40, 2))
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("2024-03-01 12:00:00 (UTC+2)", pd.Timestamp("2024-03-01 10:00")),
+        ("2024-03-01 12:00 PM GMT-3", pd.Timestamp("2024-03-01 15:00")),
+        ("Fri Mar  1 12:00:00 2024", pd.Timestamp("2024-03-01 12:00")),
+        ("Fri Mar 01 12:00:00 +0200 2024", pd.Timestamp("2024-03-01 10:00")),
+        ("14h05", 50_700),
+        ("14:05:00Z", 50_700),
+    ],
+)
+def test_other_spellings_of_a_time(file, cell, value):
+    assert read_table(file(f"at,n\n{cell},1\n{cell},2\n")).frame["at"].tolist() == [value] * 2

@@ -4,7 +4,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
@@ -40,7 +41,7 @@ Truth = Annotated[
 ]
 FirstIndex = Annotated[
     Literal[0, 1] | None,
-    Parameter(help="The LIBSVM index of the model's first column. Default: as in training."),
+    Parameter(help="The LIBSVM index of the first column. Default: as in training."),
 ]
 
 _LEARNING, _READING, _PLACE = LearnOptions(), ReadOptions(), PlaceOptions()
@@ -63,7 +64,8 @@ def train(
     """Encode, scale and tune, then train on all rows and save the model."""
     from widemargin.cli import training
 
-    training.train(data, output, target, report, folds, json, learning, reading, place)
+    with _reader_threads(place.threads):
+        training.train(data, output, target, report, folds, json, learning, reading, place)
 
 
 @app.command(sort_key=2)
@@ -83,7 +85,8 @@ def predict(
     from widemargin.cli import predicting
     from widemargin.cli.inputs import Input
 
-    predicting.predict(model, Input(data, reading, target, first_index), output, proba, place)
+    with _reader_threads(place.threads):
+        predicting.predict(model, Input(data, reading, target, first_index), output, proba, place)
 
 
 @app.command(sort_key=3)
@@ -102,7 +105,8 @@ def evaluate(
     from widemargin.cli import evaluating
     from widemargin.cli.inputs import Input
 
-    evaluating.evaluate(model, Input(data, reading, target, first_index), json, place)
+    with _reader_threads(place.threads):
+        evaluating.evaluate(model, Input(data, reading, target, first_index), json, place)
 
 
 @app.command(sort_key=4)
@@ -120,7 +124,8 @@ def cv(
     """Give the cross-validated score of what train would make, and save nothing."""
     from widemargin.cli import training
 
-    training.cv(data, target, folds, json, learning, reading, place)
+    with _reader_threads(place.threads):
+        training.cv(data, target, folds, json, learning, reading, place)
 
 
 @app.command(sort_key=5)
@@ -164,6 +169,19 @@ def plot(
     from widemargin.cli.inputs import Input
 
     plotting.plot(model, Input(data, reading, target, first_index), output, column)
+
+
+@contextmanager
+def _reader_threads(limit: int | None) -> Iterator[None]:
+    """Both Arrow and our reader follow Arrow's count of cores."""
+    import pyarrow as pa
+
+    cores = pa.cpu_count()
+    pa.set_cpu_count(limit if limit and limit > 0 else cores)
+    try:
+        yield
+    finally:
+        pa.set_cpu_count(cores)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

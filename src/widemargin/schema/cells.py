@@ -36,11 +36,11 @@ _DIGITS = {
     )
     for mark, other in ((".", ","), (",", r"\."))
 }
-_BARE = re.compile(r"-?\d++(\.\d++)?")
+BARE = re.compile(r"-?\d++(\.\d++)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 TIME = re.compile(
-    r"(?=.*[:dm])(?:(-?\d{1,9}) days?,? ?\+?)?"
-    r"(?:(-?)(\d{1,9})(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(?:([ap])\.?m\.?)?)?",
+    r"(?=.*(?:[:dm]|h\d))(?:(-?\d{1,9}) days?,? ?\+?)?"
+    r"(?:(-?)(\d{1,9})(?:[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(?:([ap])\.?m\.?|Z)?)?",
     re.IGNORECASE,
 )
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -53,9 +53,8 @@ YEAR_LAST = re.compile(
     re.IGNORECASE,
 )
 _YEAR_FIRST = rf"\d{{4}}(?:([/.-] ?)(?:\d\d?|{MONTH})\1\d\d?\.?|年\d\d?月\d\d?日)"
-_PLAIN_DATE = re.compile(
-    rf"{_WEEKDAY}(?:{_YEAR_FIRST}|{MONTH}[ /-]\d\d?{_TH},?[ /-]\d{{4}}){_HOUR}", re.IGNORECASE
-)
+_MONTH_FIRST = rf"{MONTH}[ /-] ?\d\d?{_TH},?(?: \d\d:\d\d:\d\d(?: UTC| [+-]\d{{4}})?)?[ /-]\d{{4}}"
+_PLAIN_DATE = re.compile(rf"{_WEEKDAY}(?:{_YEAR_FIRST}|{_MONTH_FIRST}){_HOUR}", re.IGNORECASE)
 _SCALARS = ("null", "boolean", "integer", "floating", "decimal", "string", "large_string")
 
 
@@ -68,7 +67,7 @@ def tidy(cell: str) -> str:
 
 def number(cell: str, mark: str) -> float:
     """Read a tidy cell such as 1,234.5, $12, 5% or TRUE with this decimal mark. NaN if it fails."""
-    if mark == "." and _BARE.fullmatch(cell):
+    if mark == "." and BARE.fullmatch(cell):
         return float(cell)
     cell = cell if cell.isascii() else cell.translate(_NARROW)
     if cell.endswith("-") or (cell.startswith("(") and cell.endswith(")")):

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from widemargin.schema import cells as cell
 from widemargin.schema.cells import Cells
 from widemargin.schema.columns import HOURS, MINUTES, Column, DateOrder, Mark, TableError
-from widemargin.schema.parsing import Parsed, blank_words
+from widemargin.schema.parsing import Parsed, blank_words, plain_numbers
 from widemargin.schema.spellings import levels_among
 
 _SAMPLE, _VOTES = 60, 15  # cells
@@ -70,8 +70,10 @@ def _with_kind(cells: Cells, column: Column, guess: bool) -> Column:
     if pa.types.is_temporal(cells.type) and not unit:
         kind = "date"
     if cell.is_text(cells) and column.kind == "number" and not column.unit:
-        blank = blank_words(column)
-        for part in (cells[:: len(cells) // _SAMPLE + 1], cells):
+        blank, sample = blank_words(column), cells[:: len(cells) // _SAMPLE + 1]
+        if (plain := plain_numbers(sample, column)) is not None and np.isfinite(plain).any():
+            return column
+        for part in (sample, cells):
             codes, words = cell.distinct(part)
             codes = codes[np.array([word not in blank for word in words], bool)[codes]]
             if filled := [words[code] for code in codes[:: len(codes) // _SAMPLE + 1]]:
@@ -182,14 +184,21 @@ def _marks(cells: Cells, known: Mark | None) -> tuple[Any, set[Any], str | None]
         doubtful, sure = marked.filter(doubt), marked.filter(pc.invert(doubt))[:_VOTES].to_pylist()
         if len(sure) == _VOTES or len(part) == len(cells):
             break
-    bare = (re.sub(r"(?<=\d)[^\d.,]+$", "", cell.tidy(word).lstrip("(")) for word in sure)
-    fits = ([mark for mark in ".," if not math.isnan(cell.number(word, mark))] for word in bare)
-    votes: Counter[Any] = Counter(marks[0] for marks in fits if len(marks) == 1)
+    votes = Counter(filter(None, map(_only_mark, sure)))
     shown = votes.most_common(1)[0][0] if votes else None
     if known and shown and votes[shown] <= sum(known in w for w in doubtful[:_FEW].to_pylist()):
         shown = known  # A slip or two overturn nothing.
     marks = {mark for mark in ".," if pc.any(pc.match_substring(marked, mark)).as_py()}
     return shown, marks, doubtful[0].as_py() if len(doubtful) else None
+
+
+def _only_mark(word: str) -> str | None:
+    """Give the one decimal mark with which an unambiguous cell is a number."""
+    if cell.BARE.fullmatch(word):
+        return "."
+    word = re.sub(r"(?<=\d)[^\d.,]+$", "", cell.tidy(word).lstrip("("))
+    marks = [mark for mark in ".," if not math.isnan(cell.number(word, mark))]
+    return marks[0] if len(marks) == 1 else None
 
 
 def _suits_points(cells: Cells, marks: set[str], origin: Origin) -> bool:

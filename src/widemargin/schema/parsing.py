@@ -20,6 +20,7 @@ _SERIAL_EPOCH = pd.Timestamp("1899-12-30")  # Spreadsheets count days from here.
 # These are dates only in a column that is known to hold dates.
 _BARE_DATE = re.compile(rf"(?i)\d{{4}}([-/]\d\d?|-?Q\d)?|\d{{8}}(T?\d{{6}})?|{cell.MONTH} \d{{4}}")
 _SIGNS = str.maketrans("年月−", "---", "日")
+_ZONE_OR_NANOSECONDS = re.compile(r"(?i) ?\(?(?:GMT|UTC?) ?([+-][\d:]+).*| \(.*\)$|(?<=\.\d{6})\d+")
 _NO_ROWS = np.zeros(0, np.intp)
 
 
@@ -64,7 +65,7 @@ def _each(cells: Cells, column: Column, read: Callable[[list[str]], Any]) -> Par
 
 
 def _numbers(cells: Cells, column: Column) -> Parsed:
-    values, odd = _plain_numbers(cells, column), _NO_ROWS
+    values, odd = plain_numbers(cells, column), _NO_ROWS
     if values is None:
         values, rest = np.empty(len(cells)), np.arange(len(cells))
         if cell.is_text(cells):  # Arrow reads the cells that are bare numbers, and we the others.
@@ -81,7 +82,8 @@ def _numbers(cells: Cells, column: Column) -> Parsed:
     return Parsed(values, odd)
 
 
-def _plain_numbers(cells: Cells, column: Column) -> np.ndarray | None:
+def plain_numbers(cells: Cells, column: Column) -> np.ndarray | None:
+    """Give None unless Arrow can read every cell."""
     if column.unit in CLOCKS and pa.types.is_time(cells.type):
         return _floats(cells.cast(pa.time64("ns")).cast(pa.int64())) / 1e9
     if column.unit in CLOCKS and pa.types.is_duration(cells.type):
@@ -139,6 +141,4 @@ def _year_first(word: str, column: Column) -> str:
     elif not (cell.is_date(word) or _BARE_DATE.fullmatch(word)):
         return ""
     # pandas takes GMT+2 for two hours behind, as POSIX does, and nanoseconds narrow its years.
-    return re.sub(
-        r"(?i)(GMT|UTC?) ?(?=[+-]\d)| \(.*\)$|(?<=\.\d{6})\d+", "", word.translate(_SIGNS)
-    )
+    return _ZONE_OR_NANOSECONDS.sub(r"\1", word.translate(_SIGNS))

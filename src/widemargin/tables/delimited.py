@@ -64,7 +64,8 @@ def batch_of(rows: Iterable[Row], layout: Layout) -> Batch:
 def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Map, on a few threads. Arrow counts the cores, and obeys OMP_NUM_THREADS."""
     with ThreadPoolExecutor(threads := min(pa.cpu_count(), 4)) as pool:
-        yield from pool.map(function, items, buffersize=2 * threads)
+        each = partial(pool.map, buffersize=2 * threads) if threads > 1 else map
+        yield from each(function, items)
 
 
 def split_blocks(

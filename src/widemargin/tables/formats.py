@@ -19,7 +19,7 @@ from widemargin.tables.names import find, listed, match
 from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.source import Source
 
-_SAMPLE_ROWS, _BATCH_CELLS = 200, 100_000
+_SAMPLE_ROWS, _BATCH_CELLS, _LONG_LINE = 200, 100_000, 10_000
 _ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "discrete": "category", "time": "date"}
 _ORANGE_TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time")
 _ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*+")
@@ -55,16 +55,16 @@ def contents(source: Source, options: ReadOptions, expected: Collection[str] = (
         found, first = _laid_out(rows[:_SAMPLE_ROWS], source, options, expected, f"sheet {sheet!r}")
         body = batch_of((row for row in rows if row[0] >= first), found.layout)
         return replace(found, batches=only_data([body], found.layout))
-    lines = (row for row in _lines(source, skip) if row[1].strip())
-    top = next(lines, (skip + 1, ""))[0]
-    head = [line for _, line in islice(_lines(source, top - 1), _SAMPLE_ROWS)]
+    top, text = next((row for row in _lines(source, skip) if row[1].strip()), (skip + 1, ""))
+    count = _SAMPLE_ROWS if len(text) < _LONG_LINE else _SAMPLE_ROWS // 4
+    head = [line for _, line in islice(_lines(source, top - 1), count)]
     # Under the name of a single column, spaces are part of the values.
     possible = [each for each in DELIMITERS if each != " " or not match(expected, head[:1])]
     delimiter = _given_delimiter(options, head) or choose_delimiter(
         {each: list(_filled(split(head, each, top)[0])) for each in possible}
     )
     how = f"{source.encoding} text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
-    sample = split(head, delimiter, top, more=len(head) == _SAMPLE_ROWS)[0]
+    sample = split(head, delimiter, top, more=len(head) == count)[0]
     found, first = _laid_out(sample, source, options, expected, how)
     blocks = source.blocks(int(np.clip(2000 * found.layout.width, 1 << 20, 1 << 26)), first - 1)
     batches = only_data(split_blocks(blocks, delimiter, found.layout, first), found.layout)
@@ -119,7 +119,8 @@ def _orange(rows: list[Row]) -> tuple[dict[int, Column], int | None]:
     types, flags = ([tidy(cell) for cell in fields] for _, fields in rows[1:])
     roles = [_ORANGE_FLAG.fullmatch(flag) for flag in flags]
     known = all(_ORANGE_TYPE.fullmatch(word) or " " in word or not word for word in types)
-    if not (known and all(roles) and ({"continuous", "discrete"} & {*types} or "class" in flags)):
+    marked = {"continuous", "discrete"} & {*types} or "class" in flags or {"c", ""} <= {*flags}
+    if not (known and all(roles) and marked):
         return {}, None
     letters = {at: role[1][0] for at, role in enumerate(roles) if role and role[1]}
     kinds = {word[0]: kind for word, kind in _ORANGE_KINDS.items()} | _ORANGE_KINDS
@@ -162,11 +163,12 @@ def _parquet(source: Source) -> Contents:
 
     file = ParquetFile(source.stream)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    # pandas stores an index last, where it would pass for the target.
+    noted = file.schema_arrow.pandas_metadata or {}
+    names.sort(key=lambda name: name not in noted.get("index_columns", ()))
     # Arrow restores only categories of text. pandas notes the others beside the data.
-    noted = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
-    categories = {
-        each.get("field_name") for each in noted if each.get("pandas_type") == "categorical"
-    }
+    dtypes = {each.get("field_name"): each.get("pandas_type") for each in noted.get("columns", ())}
+    categories = {name for name in names if dtypes.get(name) == "categorical"}
     declared = {at: Column("", "category") for at, name in enumerate(names) if name in categories}
     layout = Layout([tidy(name) for name in names], len(names), 0)
     return Contents(layout, batches(), "Parquet", declared=declared)
