@@ -20,7 +20,7 @@ from widemargin.arrays import (
 )
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
-from widemargin.matrix.centring import origin_of
+from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 from widemargin.multiclass import couple, leads, tally
@@ -176,12 +176,20 @@ class Model:
         Where the coefficients add up to zero, any origin would do but for their rounding, which a
         column's offset would magnify. The one from training gives the weights that it audited.
         """
-        origin = self.origin
-        if origin is None:
-            centred = self.formulation != "one_class" and len(self.support)
-            origin = origin_of(self.vectors) if centred else np.empty(0)
-        sums = weighted_sums(self.vectors, origin, self._columns, self.weights)
+        sums = weighted_sums(self.vectors, self._origin, self._columns, self.weights)
         return sums.reshape(self.n_features, -1).T
+
+    @cached_property
+    def _origin(self) -> Array:
+        if self.origin is not None:
+            return self.origin
+        centred = self.formulation != "one_class" and len(self.support)
+        return origin_of(self.vectors) if centred else NO_ORIGIN
+
+    @cached_property
+    def _at_origin(self) -> Array:
+        """A linear model's outputs there. Measuring from it spares the digits of an offset."""
+        return self.intercepts + (self.normals @ self._origin if len(self._origin) else 0)
 
     @cached_property
     def _team(self) -> Team:
@@ -242,7 +250,7 @@ class Model:
         if self._matrix is not None:
             return self._expand(self._matrix.exact.against(data), np.arange(count), self._columns)
         if isinstance(self.kernel, Linear):
-            outputs = row_products(data, self.normals.T).T + self.intercepts[:, None]
+            outputs = row_products(data, self.normals.T, self._origin).T + self._at_origin[:, None]
             if not np.isfinite(outputs).all():
                 require_finite(data)
                 raise overflow_error()

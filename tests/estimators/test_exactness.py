@@ -54,6 +54,37 @@ def test_a_linear_gap_holds_for_the_models_own_values_on_unscaled_columns(
     )
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_a_linear_model_loses_nothing_to_a_huge_offset(container):
+    X, y = blobs(0, [250, 250], 1, d=4)
+    X = 0.3 * X + [1e13, -1e13, 0, 0]
+    model = SVC(kernel="linear", C=10).fit(container(X), y)
+    ((qp, alpha),) = problems_of(model, X, y, gamma=1)
+    assert qp.gap(alpha, -qp.signs * model.decision_function(container(X)) - 1) <= model.tol
+
+
+@pytest.mark.parametrize("solver", ["auto", "smo"])
+def test_a_precomputed_kernel_is_audited_as_the_model_reads_it(solver):
+    X, y = blobs(1, [300, 300], 1, d=5)
+    K = gram(X, X, gamma=0.1) * (1 + 6e-8 * np.random.default_rng(0).uniform(-1, 1, (600, 600)))
+    model = SVC(kernel="precomputed", C=1e4, solver=solver).fit(K, y)
+    assert true_gap(model, X, y, kernel=lambda *_: K) <= model.tol
+
+
+def test_weights_beyond_float32_end_at_the_optimum():
+    X, y = blobs(1, [100, 100], 1)
+    X, y = np.r_[X, X[:5]], np.r_[y, 1 - y[:5]]
+    model = NuSVC(nu=0.7, gamma=0.5).fit(X, y, sample_weight=(weights := np.full(len(y), 1e39)))
+    assert true_gap(model, X, y, weights) <= model.tol
+
+
+def test_a_product_of_sparse_kernels_gives_a_row_the_same_value_in_any_batch():
+    X = sp.random_array((400, 300), density=0.03, rng=np.random.default_rng(0), format="csr")
+    model = SVC(kernel="laplacian(gamma=0.1) * rbf(gamma=0.1)").fit(X, np.arange(400) % 2)
+    singly = [model.decision_function(X[[row]])[0] for row in range(20)]
+    assert_array_equal(model.decision_function(X)[:20], singly)
+
+
 def test_the_errors_of_like_rows_add_up_and_still_hide_no_gap():
     random = np.random.default_rng(3)
     X = random.normal(size=(3, 4))[random.integers(3, size=20_000)]

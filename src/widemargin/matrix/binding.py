@@ -19,7 +19,7 @@ from widemargin.kernels import (
     gamma_of,
     is_built_in,
 )
-from widemargin.matrix.centring import shifted
+from widemargin.matrix.centring import NO_ORIGIN, shifted
 from widemargin.matrix.cluster import ClusterMatrix
 from widemargin.matrix.composed import Composed
 from widemargin.matrix.custom import CustomMatrix
@@ -34,7 +34,6 @@ from widemargin.runtime.threads import Team
 
 _LARGEST_DENSE_COPY = 2**27  # numbers
 _FARTHEST_SPARSE = 1e6  # gamma times a norm
-_NO_ORIGIN = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def bind(
     placement: Placement,
     team: Team,
     budget: float = 0,
-    origin: Array = _NO_ORIGIN,
+    origin: Array = NO_ORIGIN,
 ) -> KernelMatrix:
     """Give the kernel matrix of `data` with itself, refusing values that are not finite.
 
@@ -105,7 +104,7 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
     if isinstance(kernel, Scaled):
         return Composed([_on_cpu(kernel.kernel, data, team)], kernel.factor, False)
     if isinstance(kernel, Linear):
-        return _linear(data, _NO_ORIGIN, team)
+        return _linear(data, NO_ORIGIN, team)
     source, width = Source.suiting(kernel, data, team), data.shape[1]
     # Sparse rows give distances through norms, which cancel even in float64 far from the centre.
     if (
@@ -119,5 +118,5 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
 
 
 def _linear(data: Data, origin: Array, team: Team) -> KernelMatrix:
-    source = Source.suiting(kernel := Linear(), shifted(data, origin), team)
-    return LinearMatrix(data, data, origin, FusedMatrix(kernel, source, source, np.float32))
+    source = Source.suiting(kernel := Linear(), centred := shifted(data, origin), team)
+    return LinearMatrix(centred, data, origin, FusedMatrix(kernel, source, source, np.float32))

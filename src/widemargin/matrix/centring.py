@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, is_sparse
 
+NO_ORIGIN: Array = np.empty(0)
 _SAMPLE = 31
 
 
@@ -34,7 +35,7 @@ def centre_of(data: Data) -> Array | None:
 def origin_of(data: Data) -> Array:
     """Give the centre, or an empty array where that is zero."""
     centre = centre_of(data)
-    return centre if centre is not None and centre.any() else np.empty(0)
+    return centre if centre is not None and centre.any() else NO_ORIGIN
 
 
 def shifted(data: Data, centre: Array | None) -> Data:

@@ -4,19 +4,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified, is_sparse, read_only
-from widemargin.runtime.jit import compiled, compiled_sums
+from widemargin.matrix.centring import NO_ORIGIN, shifted
+from widemargin.runtime.jit import compiled, compiled_sums, inlined
 from widemargin.runtime.simd import at, multiply_add, put
 
 _NO_COLUMNS = read_only(np.empty(0, np.int32))
 
 
-def row_products(data: Data, weights: Data) -> Array:
-    """Give `data` @ `weights` in float64. A row's result does not depend on the other rows."""
+def row_products(data: Data, weights: Data, origin: Array = NO_ORIGIN) -> Array:
+    """Give (`data` − `origin`) @ `weights` in float64. No row's result depends on the others."""
     if is_sparse(data) or is_sparse(weights):
-        return densified(data @ weights)
+        return densified(shifted(data, origin) @ weights)
     lines = np.ascontiguousarray(np.atleast_2d(weights.T), float)
     products = np.empty((len(lines), len(data)))
-    _multiply(read_only(np.ascontiguousarray(data)), read_only(lines), products)
+    _multiply(read_only(np.ascontiguousarray(data)), read_only(origin), read_only(lines), products)
     return products[0] if weights.ndim == 1 else products.T
 
 
@@ -48,14 +49,22 @@ def weighted_sums(data: Data, origin: Array, rows: Array, weights: Data) -> Arra
 
 
 @compiled_sums
-def _multiply(data: Array, lines: Array, products: Array) -> None:
+def _multiply(data: Array, origin: Array, lines: Array, products: Array) -> None:
     width = data.shape[1]
     for row in range(len(data)):
         for line in range(len(lines)):
             total = 0.0
             for k in range(width):
-                total += at(data, row * width + k) * at(lines, line * width + k)
+                value = at(data, row * width + k)
+                value = _difference(value, at(origin, k)) if len(origin) else value
+                total += value * at(lines, line * width + k)
             put(products, line * len(data) + row, total)
+
+
+@inlined
+def _difference(a: float, b: float) -> float:
+    """Its callers may reorder their sums, but not this."""
+    return a - b
 
 
 def _add_up(

@@ -12,9 +12,9 @@ from widemargin.matrix.rounding import U64, ErrorBound
 
 
 class LinearMatrix(KernelMatrix):
-    """K = (`down` − `origin`) @ (`across` − `origin`)ᵀ. `blocks` gives its entries.
+    """K = `down` @ (`across` − `origin`)ᵀ. `blocks` gives its entries.
 
-    `origin` is as `centring.origin_of` gives it.
+    `down` has had the origin taken off already. The weights cannot afford that rounding.
     """
 
     cost = 4.0
@@ -35,8 +35,8 @@ class LinearMatrix(KernelMatrix):
         return self._blocks.bound
 
     def against(self, data: Data) -> KernelMatrix:
-        blocks = self._blocks.against(shifted(data, self.origin))
-        return LinearMatrix(data, self.across, self.origin, blocks)
+        down = shifted(data, self.origin)
+        return LinearMatrix(down, self.across, self.origin, self._blocks.against(down))
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         self._blocks.fill(rows, cols, out, corner)
@@ -47,8 +47,6 @@ class LinearMatrix(KernelMatrix):
             values = row_products(self.down, normals)[rows]
         else:
             values = row_products(self.down[rows], normals)
-        if len(self.origin):  # Its rounding moves every row alike, as an intercept does.
-            values -= self.origin @ normals
         cancelled = ((2 * len(cols) + 4) * U64) ** 2 * self.magnitude * abs(weights).sum()
         return values, np.full(len(rows), (self._losses @ abs(normals)).max() + cancelled)
 
@@ -61,4 +59,4 @@ class LinearMatrix(KernelMatrix):
             np.maximum.at(largest, data.indices, abs(data.data))
         else:
             terms, largest = data.shape[1], abs(data).max(axis=0).astype(float)
-        return (terms + 4) * U64 * largest
+        return (terms + 5) * U64 * largest

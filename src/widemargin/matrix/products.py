@@ -28,6 +28,7 @@ _CHAIN = 16  # terms that are summed in registers
 _TILES = 4  # whose chains are summed in the working precision, before float64 takes over
 _SHORT = 2 + _CHAIN + _TILES * BATCH // _CHAIN  # roundings: a weight, its product, and those sums
 _ABREAST = 4 if REGISTER_BYTES == 64 else 2  # registers across a chain
+_OUTPUTS = 48  # for each so many, totals wait that many tiles longer, as flushing them is slow
 _FEWEST_MIRRORED = 128  # rows
 _STEPS = 2.0**61  # whole numbers, in the largest mirrored sum
 
@@ -106,6 +107,8 @@ def _mix_part(
         prefetch(errors, first + lane)
     pack(formula, scratch, seat, sweep.down, members)
     narrow, begin = len(starts) > 0 and len(members) <= lanes(tile), first if first < alike else 0
+    outputs, width = len(out) // len(rows), lanes(tile) if narrow else group
+    period = _TILES * pieces(outputs, _OUTPUTS)  # tiles between two flushes
     for s in range(begin, len(cols), BATCH):
         count, mirrors = min(BATCH, len(cols) - s), max(first, s) < alike
         measure(formula, scratch, seat, sweep.across, cols, s, count, len(members))
@@ -120,12 +123,15 @@ def _mix_part(
             _scatter(GROUP, sweep, seat, s, count, starts, targets, weights)
         else:
             _add_lines(sweep, seat, s, count, len(members), shaped)
-            if s + count == len(cols) or (s // BATCH + 1) % _TILES == 0:
+        if s + count == len(cols) or (s // BATCH + 1) % period == 0:
+            if not len(starts):
                 add_in_float64(totals, 0, load(sums, 0, GROUP), 1.0)
                 store(sums, 0, zeros(sums, GROUP))
-    width = lanes(tile) if narrow else group
-    _flush(totals, width, len(members), out[first:], len(rows), len(out) // len(rows))
-    short, long = (0, len(cols)) if len(starts) else (_SHORT, len(cols) // (_TILES * BATCH) + 1)
+            if len(starts) or s + count == len(cols):
+                _flush(totals, width, len(members), out[first:], len(rows), outputs)
+    short, long = _SHORT, len(cols) // (period * BATCH) + 1
+    if len(starts):
+        short, long = 0, long + min(period * BATCH, len(cols))
     add_errors(
         sweep.bound, members, short, long + 2, sums[group:], size, out[first:], errors[first:]
     )
@@ -170,14 +176,14 @@ def _scatter(
     scratch, sizes = sweep.scratch, sweep.factors[1, s:]
     tile, sums, totals = scratch.tile[seat], scratch.sums[seat], scratch.totals[seat]
     group = GROUP * lanes(tile)
-    mass = load(sums, group, registers)
+    mass = zeros(sums, registers)
     for line in range(count):
         entries = load(tile, line * group, registers)
         mass = mass + entries * at(sizes, line)
         for t in range(at(starts, s + line), at(starts, s + line + 1)):
             place = at(targets, t) * registers * lanes(tile)
             add_in_float64(totals, place, entries, at(weights, t))
-    store(sums, group, mass)
+    store(sums, group, mass + load(sums, group, registers))
 
 
 @subroutine

@@ -98,21 +98,28 @@ class KernelMatrix(ABC):
 
     def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         """Give K[rows, cols] @ weights, and for each row the most by which an output can be off."""
-        values, mass = np.zeros((len(rows), *weights.shape[1:])), np.zeros(len(rows))
-        sizes = self.bound.sizes(cols, weights)
-        for across in spans(len(cols), _WIDTH):
-            part = weights[across]
-            for down in spans(len(rows), _TILE // part.shape[0]):
-                block = self.block(rows[down], cols[across])
-                values[down] += row_products(block, part)
-                if self.bound.relative:
-                    mass[down] += row_products(np.abs(block, out=block), sizes[across])
-        depth = min(len(cols), _WIDTH) + len(cols) // _WIDTH + 2
-        return values, self.bound.errors(rows, depth, mass, sizes.sum(), values)
+        return tiled_product(self, self.bound, rows, cols, weights)
 
     @abstractmethod
     def against(self, data: Data) -> "KernelMatrix":
         """Keep the columns, and take the rows from other data."""
+
+
+def tiled_product(
+    matrix: KernelMatrix, bound: ErrorBound, rows: Array, cols: Array, weights: Weights
+) -> tuple[Array, Array]:
+    """Do as `apply_with_errors` does, from blocks whose entries have that `bound`."""
+    values, mass = np.zeros((len(rows), *weights.shape[1:])), np.zeros(len(rows))
+    sizes = bound.sizes(cols, weights)
+    for across in spans(len(cols), _WIDTH):
+        part = weights[across]
+        for down in spans(len(rows), _TILE // part.shape[0]):
+            block = matrix.block(rows[down], cols[across])
+            values[down] += row_products(block, part)
+            if bound.relative:
+                mass[down] += row_products(np.abs(block, out=block), sizes[across])
+    depth = min(len(cols), _WIDTH) + len(cols) // _WIDTH + 2
+    return values, bound.errors(rows, depth, mass, sizes.sum(), values)
 
 
 def spans(count: int, size: float) -> Iterator[slice]:

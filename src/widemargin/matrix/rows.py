@@ -119,7 +119,7 @@ class Layout:
 
 
 def _row_sums(values: Array, starts: Array) -> Array:
-    return np.add.reduceat(np.append(values, 0), starts[:-1]) * (starts[1:] > starts[:-1])
+    return np.add.reduceat(np.append(values, 0), starts)[:-1] * (starts[1:] > starts[:-1])
 
 
 @compiled_sums

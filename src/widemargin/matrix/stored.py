@@ -10,7 +10,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Data, densified, read_only, require_finite
 from widemargin.matrix.handles import Handle, handle_of
-from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights, tiled_product
 from widemargin.matrix.rounding import ROUNDOFF, TINY, ErrorBound, add_errors
 from widemargin.runtime.crew import Crew
 from widemargin.runtime.jit import compiled, inlined, subroutine
@@ -18,6 +18,7 @@ from widemargin.runtime.simd import at, put
 from widemargin.runtime.structs import Struct
 
 _READ_COST = 20.0  # multiply-adds
+_BAND = 32  # rows
 
 
 @dataclass(eq=False)
@@ -25,6 +26,7 @@ class _Table(Struct):
     values: Array
     places: Array
     bound: ErrorBound
+    symmetric: bool
     scratch: Array
     mass: Array
 
@@ -35,42 +37,56 @@ class PrecomputedMatrix(KernelMatrix):
     dtype: Any = np.float32
     cost = _READ_COST
 
-    def __init__(self, values: Array, places: Array, magnitude: float, error: float) -> None:
-        """Row and column i are stored at `places[i]`. The values have that relative `error`."""
+    def __init__(
+        self, values: Array, places: Array, magnitude: float, error: float, skew: float = 0.0
+    ) -> None:
+        """Row and column i are stored at `places[i]`. The values have that relative `error`.
+
+        A solver reads K[i, j] for K[j, i], from which it differs by at most `skew`.
+        """
         self.values, self.places, self.magnitude = read_only(values), places, magnitude
-        self._error, self.error = error, (error + ROUNDOFF[np.float32]) * magnitude
+        self._error, self._skew = error, skew
+        self.error = (error + ROUNDOFF[np.float32]) * magnitude + skew
 
     @classmethod
-    def given(cls, data: Data) -> "PrecomputedMatrix":
+    def given(cls, data: Data, training: bool = True) -> "PrecomputedMatrix":
         """Take values that the caller computed, refusing any that are not finite."""
         values = np.ascontiguousarray(densified(data), float)
         if not np.isfinite(magnitude := max(values.max(), -values.min())):
             require_finite(data)
-        return cls(values, np.arange(max(values.shape)), magnitude, 0.0)
+        skew = _largest_skew(read_only(values)) if training else 0.0
+        return cls(values, np.arange(max(values.shape)), magnitude, 0.0, skew)
 
     @cached_property
     def exact(self) -> KernelMatrix:
         if self.dtype == np.float64:
             return self
         other = copy.copy(self)
-        other.dtype, other.error = np.float64, self._error * self.magnitude
+        other.dtype, other.error = np.float64, self._error * self.magnitude + self._skew
         vars(other).pop("bound", None)
         return other
 
     @cached_property
     def bound(self) -> ErrorBound:
-        error = self._error + ROUNDOFF[np.float32] * (self.dtype == np.float32)
-        return ErrorBound.of(self.dtype, error, 1.0, TINY[self.dtype], True)
+        error = self._error + ROUNDOFF[self.dtype]
+        return ErrorBound.of(self.dtype, error, 1.0, TINY[self.dtype] + self._skew / error, True)
+
+    @cached_property
+    def _product_bound(self) -> ErrorBound:
+        """A product reads the values in float64, and the right way round."""
+        return ErrorBound.of(np.float64, self._error, 1.0, 0.0, True)
 
     def against(self, data: Data) -> KernelMatrix:
-        return self.given(data).exact
+        return self.given(data, training=False).exact
 
     def handle(self, crew: Crew) -> Handle:
         scratch = np.empty((2, 2 * len(self.places)), np.int64)  # Regression lists a row twice.
-        table = _Table(
-            self.values, self.places, self.exact.bound, scratch, np.empty(scratch.shape[1])
-        )
+        mass = np.empty(scratch.shape[1])
+        table = _Table(self.values, self.places, self._product_bound, not self._skew, scratch, mass)
         return handle_of(self, table, _fill_table, _apply_table)
+
+    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+        return tiled_product(self.exact, self._product_bound, rows, cols, weights)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         _gather(self.values, self.places[rows], self.places[cols], out, corner)
@@ -182,6 +198,31 @@ def _add_rows(
 
 
 @subroutine
+def _add_columns(
+    values: Array, rows: Array, cols: Array, weights: Array, out: Array, mass: Array
+) -> None:
+    """Add values[rows, cols] @ `weights` to `out`, and write the size of its terms in `mass`."""
+    for i in range(len(rows)):
+        total = size = 0.0
+        for j in range(len(cols)):
+            term = at(values, at(rows, i) * values.shape[1] + at(cols, j)) * at(weights, j)
+            total, size = total + term, size + abs(term)
+        put(out, i, at(out, i) + total)
+        put(mass, i, size)
+
+
+@compiled
+def _largest_skew(values: Array) -> float:
+    """Give the largest |K[i, j] − K[j, i]|, a band at a time for the sake of the cache."""
+    skew, count = 0.0, len(values)
+    for begin in range(0, count, _BAND):
+        for j in range(begin, count):
+            for i in range(begin, min(begin + _BAND, count)):
+                skew = max(skew, abs(at(values, i * count + j) - at(values, j * count + i)))
+    return skew
+
+
+@subroutine
 def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
     scratch = _look_up(table, rows, cols, table.scratch)
     _gather(table.values, scratch[0, : len(rows)], scratch[1, : len(cols)], out, corner)
@@ -191,14 +232,17 @@ def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int
 def _apply_table(
     table: _Table, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
 ) -> None:
-    """A solver's matrix is symmetric, so this may read along the few rows that have weights."""
+    """A symmetric table may be read along the few rows that have weights."""
     scratch, mass, size = _look_up(table, cols, rows, table.scratch), table.mass, 0.0
     for k in range(len(rows)):
         put(mass, k, 0.0)
     for k in range(len(cols)):
         size += abs(at(weights, k))
     slots, places = scratch[0, : len(cols)], scratch[1, : len(rows)]
-    _add_rows(table.values, slots, places, weights, weights, out, mass)
+    if table.symmetric:
+        _add_rows(table.values, slots, places, weights, weights, out, mass)
+    else:
+        _add_columns(table.values, places, slots, weights, out, mass)
     add_errors(table.bound, rows, 0, len(cols) + 2, mass, size, out, errors)
 
 

@@ -8,6 +8,7 @@ from widemargin.matrix.rows import Rows
 from widemargin.matrix.tiles import (
     BATCH,
     GROUP,
+    MANHATTAN,
     Formula,
     Scratch,
     apply_shape,
@@ -51,6 +52,8 @@ def fill(sweep: Sweep, rows: Array, cols: Array, out: Array, corner: int) -> Non
     # Pack the few rows, not the many columns, if that saves more than transposing each entry costs.
     packing = (sweep.cost - SHAPE_COST) * (2.5 if sweep.across.dense else 6.0)
     transposed = len(rows) < len(cols) and len(rows) < packing
+    if sweep.formula.measure == MANHATTAN and not sweep.across.dense and out.itemsize == 8:
+        transposed = False  # Its two sides round differently, so a value would depend on its batch.
     packed, streamed = (rows, cols) if transposed else (cols, rows)
     groups = pieces(len(packed), GROUP * lanes(out))
     # Cut the streamed side only as far as it takes to keep every thread busy.

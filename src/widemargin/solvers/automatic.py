@@ -38,7 +38,7 @@ class Automatic(SMO):
             # linear kernel gives one model, whether it is named, precomputed or a function.
             finest = SMO(min(self.tol, _FINEST), _SPARE_STEPS, self.cache_size)
             solution = finest.solve(replace(problem, matrix=matrix.exact))
-            if solution.gap <= self.tol:
+            if solution.gap + solution.error <= self.tol:
                 return replace(solution, stop="converged")
         if not isinstance(matrix, LinearMatrix):
             return super().solve(problem)

@@ -183,11 +183,12 @@ def _conclude(run: Run, scale: float, tol: float, figures: Array) -> None:
 @subroutine
 def _learn_unit(run: Run, scale: float, tol: float, figures: Array) -> float:
     """Descend in stages until the margin, which is the ν classifier's unit, is nearly known."""
-    run.tol = 0.0
+    run.tol, steps = 0.0, -1
     while True:
         assess(run.space.state, run.count, run.space.summary, scale, figures)
-        if figures[GAP] < 200 * tol * figures[UNIT] or run.stop != RUNNING:
+        if figures[GAP] < 200 * tol * figures[UNIT] or run.stop != RUNNING or run.steps == steps:
             return figures[UNIT]
+        steps = run.steps
         descend(run, run.count, 0, just(figures[GAP] / 30))
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.arrays import Array, densified
-from widemargin.matrix.centring import shifted
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.problems import Problem
 from widemargin.runtime.threads import single_threaded_blas
@@ -53,7 +52,7 @@ class _Path:
 
     def __init__(self, problem: Problem, matrix: LinearMatrix) -> None:
         self.problem, signs = problem, problem.signs
-        data = shifted(densified(matrix.across[problem.rows]), matrix.origin)
+        data = densified(matrix.down[problem.rows])
         self.width = data.shape[1]
         # The lines of `basis` are the columns of V, then the equality constraints.
         constraints = [signs > 0, signs < 0] if problem.per_sign else [signs]

@@ -17,6 +17,7 @@ from widemargin.solvers.run import Run
 from widemargin.solvers.workspace import stores, workspace
 from widemargin.watch import Watch
 
+_HEAVIEST = 1e25  # term at the start, for float32 to hold the sums
 _SELDOM, _OFTEN = 2e9, 1e7  # multiply-adds between polls, without a time limit and with one
 
 
@@ -24,7 +25,8 @@ def launch(
     matrix: KernelMatrix, batch: Batch, watch: Watch, tol: float, max_iter: int, budget: float
 ) -> tuple[list[list[Result]], list[Array]]:
     """Give each problem's results (its own unless it is `solved`, then its folds') and history."""
-    matrix = matrix.quick
+    heavy = abs(batch.point[0]).max() * max(matrix.magnitude, 1) > _HEAVIEST
+    matrix = matrix.exact if heavy else matrix.quick
     sizes = [end - begin for begin, end in pairwise(batch.ends.tolist())]
     most, hurried = max(sizes), watch.deadline < math.inf or watch.cancelled
     size = min(budget, 8 * most * (most + 64)) if matrix.cost > COSTLY else 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.matrix.binding import Placement
-from widemargin.matrix.centring import centre_of
+from widemargin.matrix.centring import NO_ORIGIN, centre_of
 from widemargin.matrix.protocol import Weights, spans
 from widemargin.matrix.rounding import U64
 from widemargin.matrix.stored import PrecomputedMatrix, stored_product
@@ -24,7 +24,7 @@ class Gram(PrecomputedMatrix):
 
     def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         slots, places = self.places[cols], self.places[rows]
-        return stored_product(self.values, slots, places, self.exact.bound, rows, cols, weights)
+        return stored_product(self.values, slots, places, self._product_bound, rows, cols, weights)
 
 
 class Distances:
@@ -74,5 +74,5 @@ class GramTrainer(Trainer):
     follows_c = True
 
     def __init__(self, gram: Gram, placement: Placement, team: Team) -> None:
-        self.matrix, self.data, self.origin = gram, np.empty((len(gram.places), 0)), np.empty(0)
+        self.matrix, self.data, self.origin = gram, np.empty((len(gram.places), 0)), NO_ORIGIN
         self.placement, self.team = placement, team

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.arrays import Array, Data, require_finite, take_rows
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
-from widemargin.matrix.centring import origin_of
+from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
 from widemargin.runtime.threads import Team, single_threaded_blas
@@ -33,7 +33,7 @@ class Trainer:
         if isinstance(recipe.kernel, Precomputed) and data.shape[0] != data.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {data.shape}.")
         # Where the coefficients add up to zero, moving the data changes only the intercept.
-        self.origin = np.empty(0)
+        self.origin = NO_ORIGIN
         if isinstance(recipe.kernel, Linear) and recipe.formulation != "one_class":
             require_finite(data)
             self.origin = origin_of(data)
