@@ -193,7 +193,7 @@ class Model:
 
     @cached_property
     def _team(self) -> Team:
-        return self.placement.team()
+        return Team(self.placement.n_threads)
 
     @cached_property
     def _matrix(self) -> KernelMatrix | None:

@@ -30,7 +30,7 @@ from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.source import Source
 from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.runtime.scheduler import connect
-from widemargin.runtime.threads import Team
+from widemargin.runtime.threads import Team, default_threads
 
 _LARGEST_DENSE_COPY = 2**27  # numbers
 _FARTHEST_SPARSE = 1e6  # gamma times a norm
@@ -54,7 +54,8 @@ class Placement:
             )
 
     def team(self) -> Team:
-        return Team(self.n_threads)
+        """Give the threads for one fit or search. Asking for the limit again would slow it."""
+        return Team(self.n_threads or default_threads())
 
     def check(self) -> None:
         """Raise the error that using this place would."""

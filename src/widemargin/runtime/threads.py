@@ -28,6 +28,11 @@ def usable_cores() -> int:
     return cores
 
 
+def default_threads() -> int:
+    """Count the usable cores that threadpoolctl's limit allows just now."""
+    return _within_limit(usable_cores())
+
+
 @cache
 def _cpu_count(affinity: int) -> int:
     """Follow a container's quota too. Reading it is slow, so only a new affinity does so again."""

@@ -22,9 +22,11 @@ class Gram(PrecomputedMatrix):
 
     uses_blas = False
 
-    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
+    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+        if weights.ndim > 1:
+            return (weights.T @ self.exact.block(cols, rows)).T
         slots, places = self.places[cols], self.places[rows]
-        return stored_product(self.values, slots, places, self._product_bound, rows, cols, weights)
+        return stored_product(self.values, slots, places, self.bound, rows, cols, weights)[0]
 
 
 class Distances:
