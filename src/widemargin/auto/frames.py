@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -28,6 +27,8 @@ type Columns = list[tuple[Any, Any]]  # Labels and values. A label may repeat.
 
 def labelled_columns(X: Any) -> Columns | None:
     """Give the columns of anything that names them. A Series, or a dict of values, is one row."""
+    import narwhals as nw  # A table from a file has no need of it.
+
     if isinstance(X, pd.DataFrame):
         plain = set(X.dtypes) == {np.dtype(float)}  # A Series for each column would cost far more.
         return list(zip(X.columns, X.to_numpy().T, strict=True) if plain else X.items())
@@ -157,6 +158,8 @@ def _require_distinct(names: Sequence[str], wanted: Sequence[str]) -> None:
 
 
 def _cells(values: Any) -> Cells:
+    import narwhals as nw
+
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, pd.CategoricalDtype):
         codes = pd.Categorical(values).codes

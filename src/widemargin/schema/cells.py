@@ -55,7 +55,6 @@ YEAR_LAST = re.compile(
 _YEAR_FIRST = rf"\d{{4}}(?:([/.-] ?)(?:\d\d?|{MONTH})\1\d\d?\.?|年\d\d?月\d\d?日)"
 _MONTH_FIRST = rf"{MONTH}[ /-] ?\d\d?{_TH},?(?: \d\d:\d\d:\d\d(?: UTC| [+-]\d{{4}})?)?[ /-]\d{{4}}"
 _PLAIN_DATE = re.compile(rf"{_WEEKDAY}(?:{_YEAR_FIRST}|{_MONTH_FIRST}){_HOUR}", re.IGNORECASE)
-_SCALARS = ("null", "boolean", "integer", "floating", "decimal", "string", "large_string")
 
 
 def tidy(cell: str) -> str:
@@ -85,10 +84,6 @@ def is_number(cell: str) -> bool:
     return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
 
 
-def is_time(cell: str) -> bool:
-    return bool(TIME.fullmatch(cell))
-
-
 def is_date(cell: str) -> bool:
     return bool(_PLAIN_DATE.fullmatch(cell) or YEAR_LAST.fullmatch(cell))
 
@@ -110,11 +105,11 @@ def as_cells(values: Any) -> Cells:
         cells = values if stored else pa.array(values, from_pandas=True)
         if pa.types.is_dictionary(cells.type):
             return as_cells(cells.cast(cells.type.value_type)).dictionary_encode()
-        known = any(getattr(pa.types, f"is_{kind}")(cells.type) for kind in _SCALARS)
+        known = pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type)
         if pa.types.is_temporal(cells.type):  # Arrow forces objects into the type of the first.
             objects = not stored and getattr(values, "dtype", object) == np.dtype(object)
             known = not objects or len({type(v) for v in values if not pd.isna(v)}) == 1
-        if known:
+        if known or is_text(cells) or pa.types.is_null(cells.type):
             return cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
     words = (spelt(value, True) or None for value in (values.to_pylist() if stored else values))
     return pa.array(words, pa.string())

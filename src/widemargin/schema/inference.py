@@ -83,7 +83,7 @@ def _with_kind(cells: Cells, column: Column, guess: bool) -> Column:
             kind = "category" if {*words} - blank_words(replace(column, kind="category")) else kind
         elif len(set(units)) == 1 and len(units) > 0.9 * len(filled):
             unit = units.pop()
-        elif 2 * sum(map(cell.is_time, filled)) > len(filled):
+        elif 2 * sum(bool(cell.TIME.fullmatch(word)) for word in filled) > len(filled):
             laps = _any(cells, r"^\d+:\d\d:") and _any(cells, r"^(2[5-9]|[3-5]\d):\d\d$")
             unit = MINUTES if laps else HOURS  # 59:30 beside 1:02:03 is not 59 hours.
         elif guess and 2 * sum(map(cell.is_number, filled)) < len(filled):

@@ -95,8 +95,7 @@ def plain_numbers(cells: Cells, column: Column) -> np.ndarray | None:
 
 
 def _floats(cells: Cells) -> np.ndarray:
-    floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return np.require(floats, requirements="W")
+    return np.require(np.asarray(cells.cast(pa.float64(), safe=False)), requirements="W")
 
 
 def _number(word: str, column: Column) -> float:

@@ -147,7 +147,9 @@ def only_data(batches: Iterable[Batch], layout: Layout) -> Iterator[Batch]:
 
 def _without_foot(batch: Batch) -> Batch:
     columns = batch.cells.columns
-    filled = np.array([pc.match_substring_regex(c, r"\S").fill_null(False) for c in columns], bool)
+    every = pa.chunked_array([part for cells in columns for part in cells.chunks], pa.string())
+    filled = np.asarray(pc.match_substring_regex(every, r"\S").fill_null(False), bool)
+    filled = filled.reshape(len(columns), len(batch.lines))
     end = np.flatnonzero(np.r_[True, filled.any(axis=0)])[-1]
     batch = Batch(batch.lines[:end], batch.cells[:end], batch.left_out)
     # Only notes, of one cell each, may follow a row of totals.

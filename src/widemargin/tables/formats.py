@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import batched, chain, islice
+from itertools import batched, chain, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.source import Source
 
 _SAMPLE_ROWS, _BATCH_CELLS, _LONG_LINE = 200, 100_000, 10_000
-_ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "discrete": "category", "time": "date"}
+_ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "c": "number", "time": "date", "t": "date"}
 _ORANGE_TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time")
 _ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*+")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -123,11 +123,10 @@ def _orange(rows: list[Row]) -> tuple[dict[int, Column], int | None]:
     if not (known and all(roles) and marked):
         return {}, None
     letters = {at: role[1][0] for at, role in enumerate(roles) if role and role[1]}
-    kinds = {word[0]: kind for word, kind in _ORANGE_KINDS.items()} | _ORANGE_KINDS
     return {
-        at: Column("", kinds.get(word, "category"), set_aside=None if role == "c" else "dropped")
+        at: Column("", _ORANGE_KINDS.get(word, "category"), set_aside="dropped" if aside else None)
         for at, word in enumerate(types)
-        if (role := letters.get(at, "c")) != "c" or word
+        if (aside := letters.get(at, "c") != "c") or word
     }, next((at for at, letter in letters.items() if letter == "c"), None)
 
 
@@ -177,10 +176,8 @@ def _parquet(source: Source) -> Contents:
 def _arff(source: Source) -> Contents:
     code = ((at, _ARFF_CODE.findall(s)[0] if "%" in s else s) for at, s in _lines(source))
     lines = ((at, line.strip()) for at, line in code if line.strip())
-    header = iter(lambda: next(lines, (0, "@data"))[1], None)
-    attributes = []
-    while not (line := next(header)).lower().startswith("@data"):
-        attributes += _ARFF_ATTRIBUTE.findall(line)[:1]
+    header = takewhile(lambda row: not row[1].lower().startswith("@data"), lines)
+    attributes = [parts.groups() for _, line in header if (parts := _ARFF_ATTRIBUTE.search(line))]
     if not attributes:
         raise TableError(f"{source.name} has no @attribute line, so it is not ARFF.")
     layout = Layout([tidy(_unquoted(name)) for name, *_ in attributes], len(attributes), 0)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from widemargin.schema.cells import MISSING, NO_NUMBER, is_date, is_number, is_time, number, tidy
+from widemargin.schema.cells import MISSING, NO_NUMBER, TIME, is_date, is_number, number, tidy
 from widemargin.tables.names import match
 from widemargin.tables.options import ReadOptions, TableError
 
@@ -209,4 +209,4 @@ def _filled(cell: str) -> bool:
 
 
 def _measured(cell: str) -> bool:
-    return is_number(cell) or is_date(cell) or is_time(cell)
+    return is_number(cell) or is_date(cell) or bool(TIME.fullmatch(cell))

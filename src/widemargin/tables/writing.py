@@ -1,9 +1,9 @@
 """Write CSV in which no cell runs as a formula when a spreadsheet opens it."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
-from types import SimpleNamespace
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d+)([eE][+-]?\d+)?")
@@ -18,8 +18,6 @@ def inert(cell: object) -> object:
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     """Format rows as CSV. A row of one empty cell is written as "", so that it still counts."""
-    # csv quotes a cell only for the line ends that it writes, so it must write both kinds.
-    lines: list[str] = []
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerows(map(inert, row) for row in rows)
-    return "".join(f"{line[:-2]}\n" for line in lines)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
+    return text.getvalue()
