@@ -1,7 +1,6 @@
 """A model file, opened for prediction. Only a multiclass wrapper needs scikit-learn for that."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from widemargin.files.exports import widened
 from widemargin.files.preparations import parts_of
 from widemargin.files.records import require
 from widemargin.kernels import Precomputed
-from widemargin.libsvm.models import is_libsvm_model, read_model
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
 
@@ -35,13 +33,9 @@ class Predictor:
     def open(cls, path: str, place: PlaceOptions | None = None) -> Predictor:
         place = place or PlaceOptions()
         placement = Placement(place.threads, place.device, place.scheduler)
-        with Path(path).open("rb") as stream:
-            if is_libsvm_model(stream.peek()):
-                opened = cls(read_model(stream, path))
-            else:
-                record = document.read(stream, path)
-                with document.blaming(path):
-                    opened = cls._of(record, placement)
+        found = document.read_file(path)
+        with document.blaming(path):
+            opened = cls(found) if isinstance(found, Model) else cls._of(found, placement)
         return replace(opened, model=replace(opened.model, placement=placement))
 
     @classmethod

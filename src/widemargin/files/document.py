@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader, TextIOWrapper
+from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
@@ -12,6 +13,8 @@ from widemargin.auto.summary import Summary
 from widemargin.files.migration import migrate_version_1
 from widemargin.files.numbers import Count, extract_arrays, write_json
 from widemargin.files.records import Labels, ModelRecord, Record, Scalar
+from widemargin.libsvm.models import is_libsvm_model, read_model
+from widemargin.model import Model
 from widemargin.schema.columns import Column
 from widemargin.tables.options import Kind
 
@@ -83,6 +86,12 @@ class _Document(_Header, forbid_unknown_fields=True):
 def write(learner: Learner, stream: BinaryIO) -> None:
     write_json(_Document("widemargin", VERSION, learner), stream)
     stream.write(b"\n")
+
+
+def read_file(path: str) -> Learner | Model:
+    """Read one of our own files as a record, or one of LIBSVM's as a model."""
+    with Path(path).open("rb") as stream:
+        return read_model(stream, path) if is_libsvm_model(stream.peek()) else read(stream, path)
 
 
 def read(stream: BufferedReader[Any], name: str) -> Learner:

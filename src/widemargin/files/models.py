@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from widemargin.files.records import Labels, ModelRecord, Scalar, require
 from widemargin.kernels import Kernel, Precomputed
 from widemargin.learners.tuned import Tuned
 from widemargin.learners.wrappers import OneVsOne, OneVsRest, Wrapper
-from widemargin.libsvm.models import KERNELS, is_libsvm_model, read_model, with_first_index
+from widemargin.libsvm.models import KERNELS, with_first_index
 from widemargin.model import Model
 
 _ESTIMATORS = {kind.formulation: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
@@ -67,13 +66,9 @@ def load(path: str | os.PathLike[str], *, first_index: int | None = None) -> Any
     0 or 1. It is needed only if the model lacks index 0 and `X` is wider than its largest index.
     """
     name = os.fspath(path)
-    with Path(path).open("rb") as stream:
-        if is_libsvm_model(stream.peek()):
-            learner = _libsvm_estimator(read_model(stream, name))
-        else:
-            record = document.read(stream, name)
-            with document.blaming(name):
-                learner = learner_of(record)
+    found = document.read_file(name)
+    with document.blaming(name):
+        learner = _libsvm_estimator(found) if isinstance(found, Model) else learner_of(found)
     if first_index is not None:
         if not isinstance(learner, SupportVectorMachine) or learner.model_.first_index is None:
             raise ValueError(f"{name} is not a LIBSVM model, so it takes no first_index.")
