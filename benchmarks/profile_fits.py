@@ -28,11 +28,11 @@ from widemargin.runtime.linking import Subroutine, address_of
 
 # The modules whose subroutines make up each share. Kernel values in float64 count as verification.
 SHARES = {
-    "kernel values": ["tiles", "sweep"],
+    "kernel values": ["tiles", "sweep", "products", "transposing"],
     "stored rows": ["stored_rows"],
     "inner SMO": ["pairs", "working_sets", "newton"],
     "selection": ["selection", "run", "moves", "core", "descent", "folds"],
-    "verification": ["audit", "conditions", "driver"],
+    "verification": ["audit", "conditions", "driver", "rounding"],
     "waiting": ["crew"],
 }
 
