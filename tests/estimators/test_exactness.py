@@ -71,6 +71,15 @@ def test_a_precomputed_kernel_is_audited_as_the_model_reads_it(solver):
     assert true_gap(model, X, y, kernel=lambda *_: K) <= model.tol
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_c_with_weights_is_optimal_or_warns(seed, recwarn):
+    X, y = blobs(seed, [40, 40], 0.5)
+    weights = np.random.default_rng(seed).uniform(0.1, 10, len(y))
+    model = SVC(C=1e8, gamma=0.5).fit(X, y, sample_weight=weights)
+    assert (model.gap_ > model.tol) == bool(recwarn.list)
+    assert recwarn.list or true_gap(model, X, y, weights) <= model.tol
+
+
 def test_weights_beyond_float32_end_at_the_optimum():
     X, y = blobs(1, [100, 100], 1)
     X, y = np.r_[X, X[:5]], np.r_[y, 1 - y[:5]]
