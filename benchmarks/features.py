@@ -24,7 +24,7 @@ from timing import best_time, describe_machine
 
 import widemargin
 from widemargin import plot
-from widemargin.files.models import estimator_of
+from widemargin.io.models import estimator_of
 from widemargin.report import render
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"

@@ -22,18 +22,18 @@ from threadpoolctl import threadpool_limits
 from timing import best_time, describe_machine
 
 from widemargin import SVC
+from widemargin.jit import parallel
+from widemargin.jit.linking import Subroutine, address_of
 from widemargin.matrix.binding import Placement, bind
-from widemargin.runtime import crew
-from widemargin.runtime.linking import Subroutine, address_of
 
 # The modules whose subroutines make up each share. Kernel values in float64 count as verification.
 SHARES = {
     "kernel values": ["tiles", "sweep", "products", "transposing"],
     "stored rows": ["stored_rows"],
     "inner SMO": ["pairs", "working_sets", "newton"],
-    "selection": ["selection", "run", "moves", "core", "descent", "folds"],
+    "selection": ["selection", "run", "moves", "subproblem", "active_set", "folds"],
     "verification": ["audit", "conditions", "driver", "rounding"],
-    "waiting": ["crew"],
+    "waiting": ["parallel"],
 }
 
 
@@ -61,7 +61,9 @@ def shares_by_address() -> dict[int, str | None]:
             for types, (address, _) in held._built.items():
                 exact = share == "kernel values" and "float32" not in str(types)
                 found[address] = "verification" if exact else share
-        elif type(held) is type(crew._serve) and not held.targetoptions.get("no_cpython_wrapper"):
+        elif type(held) is type(parallel._serve) and not held.targetoptions.get(
+            "no_cpython_wrapper"
+        ):
             share = shares.get(held.py_func.__module__.rpartition(".")[2])
             found |= {address_of(held, types): share for types in held.overloads}
     return found

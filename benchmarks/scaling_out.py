@@ -17,7 +17,7 @@ from exactness import kkt_gap
 from timing import best_time, describe_machine
 
 from widemargin import SVC
-from widemargin.runtime.scheduler import connect
+from widemargin.scheduler import connect
 
 
 def measure(data: Split, **place) -> tuple[float, float]:

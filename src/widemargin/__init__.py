@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from widemargin.estimators.novelty import OneClassSVM as OneClassSVM
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
-    from widemargin.files.models import load as load
-    from widemargin.files.models import save as save
-    from widemargin.learners.tuned import Tuned as Tuned
-    from widemargin.learners.validation import cross_validate as cross_validate
-    from widemargin.learners.wrappers import OneVsOne as OneVsOne
-    from widemargin.learners.wrappers import OneVsRest as OneVsRest
-    from widemargin.spaces import Factory as Factory
-    from widemargin.spaces import IntRange as IntRange
-    from widemargin.spaces import LogRange as LogRange
-    from widemargin.spaces import Range as Range
-    from widemargin.spaces import When as When
+    from widemargin.io.models import load as load
+    from widemargin.io.models import save as save
+    from widemargin.model_selection.spaces import Factory as Factory
+    from widemargin.model_selection.spaces import IntRange as IntRange
+    from widemargin.model_selection.spaces import LogRange as LogRange
+    from widemargin.model_selection.spaces import Range as Range
+    from widemargin.model_selection.spaces import When as When
+    from widemargin.model_selection.tuned import Tuned as Tuned
+    from widemargin.model_selection.validation import cross_validate as cross_validate
+    from widemargin.model_selection.wrappers import OneVsOne as OneVsOne
+    from widemargin.model_selection.wrappers import OneVsRest as OneVsRest
 
 __version__ = "0.1.0"
 
@@ -38,17 +38,17 @@ _HOMES = {
     "AutoSVC": "auto.estimators",
     "AutoOneClass": "auto.estimators",
     "AutoSVR": "auto.estimators",
-    "cross_validate": "learners.validation",
-    "Tuned": "learners.tuned",
-    "OneVsOne": "learners.wrappers",
-    "OneVsRest": "learners.wrappers",
-    "Range": "spaces",
-    "LogRange": "spaces",
-    "IntRange": "spaces",
-    "When": "spaces",
-    "Factory": "spaces",
-    "load": "files.models",
-    "save": "files.models",
+    "cross_validate": "model_selection.validation",
+    "Tuned": "model_selection.tuned",
+    "OneVsOne": "model_selection.wrappers",
+    "OneVsRest": "model_selection.wrappers",
+    "Range": "model_selection.spaces",
+    "LogRange": "model_selection.spaces",
+    "IntRange": "model_selection.spaces",
+    "When": "model_selection.spaces",
+    "Factory": "model_selection.spaces",
+    "load": "io.models",
+    "save": "io.models",
 }
 _MODULES = ["kernels", "optimize", "plot", "solvers"]
 __all__ = [*_HOMES, *_MODULES]

@@ -18,13 +18,13 @@ from widemargin.arrays import (
     require_finite,
     take_rows,
 )
+from widemargin.jit.threads import Team
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 from widemargin.multiclass import couple, leads, tally
-from widemargin.runtime.threads import Team
 
 Formulation = Literal["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"]
 CLASSIFIERS = ("c_svc", "nu_svc")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled, compiled_sums, inlined
+from widemargin.jit.decorators import compiled, compiled_sums, inlined
 
 CERTAINTY = 1e-7  # Pair probabilities keep this far from 0 and 1.
 

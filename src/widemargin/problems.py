@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.jit.decorators import compiled, subroutine
 from widemargin.matrix.protocol import KernelMatrix
-from widemargin.runtime.jit import compiled, subroutine
 from widemargin.watch import Watch
 
 FAINTEST_MARGIN = 1e-12

@@ -345,7 +345,7 @@ def test_a_wrong_type_or_class_is_named(run, flags, message):
 
 
 def test_version_1_keeps_what_it_knew_of_its_training_file(run, predict):
-    old = json.loads((Path(__file__).parents[1] / "files/version-1/auto-svr.json").read_bytes())
+    old = json.loads((Path(__file__).parents[1] / "io/version-1/auto-svr.json").read_bytes())
     write("m.json", json.dumps(old))
     expected = predict({"a": [None], "b": [1.25], "side": "left", "on": "2020-01-20"})
     old["learner"]["summary"] |= {"missing": "-9, none", "decimal_commas": True}

@@ -10,8 +10,8 @@ from sklearn.model_selection import KFold
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, cross_validate
 from widemargin.kernels import RBF, Linear
-from widemargin.learners.batch import Batch, Task, fit_all
-from widemargin.learners.folds import folds_of, whole
+from widemargin.model_selection.batch import Batch, Task, fit_all
+from widemargin.model_selection.folds import folds_of, whole
 from widemargin.training import series
 from widemargin.training.gram import Distances
 

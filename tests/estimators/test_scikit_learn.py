@@ -20,7 +20,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 import widemargin
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.runtime.threads import usable_cores
+from widemargin.jit.threads import usable_cores
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 

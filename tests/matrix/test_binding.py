@@ -6,11 +6,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gram
 
+from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.device import DeviceMatrix
 from widemargin.matrix.stored import SharedMatrix
-from widemargin.runtime.threads import Team
 
 KERNELS = {
     Linear(): lambda a, b: gram(a, b, "linear"),

@@ -12,11 +12,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import blobs, true_gap
 
-from widemargin import SVC, SVR, load, save
+from widemargin import SVC, SVR, load, save, scheduler
+from widemargin.jit.threads import Team
 from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.cluster import ClusterMatrix
-from widemargin.runtime import scheduler
-from widemargin.runtime.threads import Team
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 

@@ -4,11 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gram, true_gap
 
 from widemargin import SVC
+from widemargin.jit.simd import HAS_PAIR_PRODUCTS
+from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.matrix.fused import FusedMatrix
 from widemargin.matrix.source import Source
-from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
-from widemargin.runtime.threads import Team
 
 pytestmark = pytest.mark.skipif(not HAS_PAIR_PRODUCTS, reason="this processor has no AVX2")
 

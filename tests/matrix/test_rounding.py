@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from widemargin.jit.simd import EXP2_ROUNDINGS
+from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.rounding import ROUNDOFF
-from widemargin.runtime.simd import EXP2_ROUNDINGS
-from widemargin.runtime.threads import Team
 
 Long = np.longdouble
 pytestmark = pytest.mark.skipif(np.finfo(Long).eps > 1e-18, reason="needs extended precision")

@@ -3,7 +3,7 @@ import pytest
 from oracle import QP
 
 from widemargin.problems import Problem
-from widemargin.solvers.projection import projected
+from widemargin.solvers.textbook.projection import projected
 
 
 def problem_of(seed, per_sign, upper=None):

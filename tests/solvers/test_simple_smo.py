@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC
 from widemargin.solvers import SimpleSMO
-from widemargin.solvers.simple_smo import sweep
+from widemargin.solvers.textbook.simple_smo import sweep
 
 X, Y = blobs(0, [60, 60], 1.0)
 

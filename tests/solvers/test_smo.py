@@ -134,7 +134,7 @@ def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
     X, y = blobs(8, [500, 500], 1, d=3)
     model = SVC(C=1e4, gamma=0.3).fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
-    monkeypatch.setattr("widemargin.solvers.launch.newton_step", lambda *_: None)
+    monkeypatch.setattr("widemargin.solvers.smo.launch.newton_step", lambda *_: None)
     assert model.n_iter_[0] < SVC(C=1e4, gamma=0.3).fit(X, y).n_iter_[0] / 5
 
 

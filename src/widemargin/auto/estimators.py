@@ -26,8 +26,8 @@ from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
-from widemargin.schema.columns import Column
 from widemargin.tables.names import listed
+from widemargin.tables.schema.columns import Column
 
 _TUNABLE = ("C", "nu", "gamma", "epsilon", "degree", "coef0")
 _USUAL_NU = 0.05  # OneClassSVM's own 0.5 would call half of the rows outliers.

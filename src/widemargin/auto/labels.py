@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.schema.spellings import canonical
 from widemargin.tables.names import listed
+from widemargin.tables.schema.spellings import canonical
 
 
 def as_labels(y: Any) -> Any:

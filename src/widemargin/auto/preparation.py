@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Data
+from widemargin.auto.columns import as_table, require_width
 from widemargin.auto.encoding import Encoding, SparseScaling
-from widemargin.schema.columns import Column
+from widemargin.tables.schema.columns import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +31,6 @@ class Preparation:
         from widemargin.auto.frames import coded_rows  # Sparse rows need no pandas.
 
         return self.encoding.apply(coded_rows(X, self.columns, self.named))
-
-
-def require_width(width: int, expected: int) -> None:
-    if width != expected:
-        raise ValueError(
-            f"X has {width} features, but the model is expecting {expected} features as input."
-        )
-
-
-def as_table(X: Any) -> Any:
-    """Give something with rows and columns. Lists keep their numbers beside their text."""
-    table = X if hasattr(X, "shape") else np.array(X, object)
-    if len(table.shape) != 2:
-        raise ValueError(
-            f"X must have rows and columns, but has the shape {table.shape}. Reshape your data."
-        )
-    return table
 
 
 def as_sparse(table: Any) -> Data:

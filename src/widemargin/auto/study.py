@@ -23,12 +23,12 @@ from widemargin.auto.relevance import weights
 from widemargin.auto.selection import select_columns
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import Target
-from widemargin.learners.metrics import Metric
-from widemargin.learners.tuned import Tuned
-from widemargin.learners.validation import Validation, cross_validate
+from widemargin.model_selection.metrics import Metric
+from widemargin.model_selection.tuned import Tuned
+from widemargin.model_selection.validation import Validation, cross_validate
 from widemargin.optimize.search import require_count
-from widemargin.schema.columns import Column
 from widemargin.tables.names import listed, match
+from widemargin.tables.schema.columns import Column
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
 _WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together

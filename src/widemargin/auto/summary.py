@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from widemargin.schema.columns import Column
+from widemargin.tables.schema.columns import Column
 
 _IMBALANCED = 3  # the commonest class over the rarest
 

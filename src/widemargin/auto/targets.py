@@ -10,14 +10,14 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from widemargin.arrays import Array
 from widemargin.auto.labels import as_labels, spelt_alike
+from widemargin.auto.scaling import with_target_scaling
 from widemargin.estimators.inputs import checked_targets
-from widemargin.learners.batch import Outcome
-from widemargin.learners.folds import whole
-from widemargin.learners.metrics import Metric
-from widemargin.libsvm.scaling import with_target_scaling
-from widemargin.schema.cells import number, spelt
-from widemargin.schema.spellings import canonical, respellings
+from widemargin.model_selection.batch import Outcome
+from widemargin.model_selection.folds import whole
+from widemargin.model_selection.metrics import Metric
 from widemargin.tables.names import listed
+from widemargin.tables.schema.cells import number, spelt
+from widemargin.tables.schema.spellings import canonical, respellings
 
 
 class Target:

@@ -8,8 +8,8 @@ from widemargin.auto.columns import used
 from widemargin.auto.summary import Summary
 from widemargin.cli.terminal import counted
 from widemargin.model import Model
-from widemargin.schema.columns import CLOCKS, Column
 from widemargin.tables.names import listed
+from widemargin.tables.schema.columns import CLOCKS, Column
 
 Lines = list[tuple[str, str]]
 _MARKS = {".": "point", ",": "comma"}

@@ -15,12 +15,12 @@ from widemargin.auto.selection import select_columns
 from widemargin.cli.inputs import checked_width
 from widemargin.cli.labels import classes_from, guessed_task, spelt
 from widemargin.cli.options import LearnOptions, Task
-from widemargin.libsvm.data import LibsvmData
-from widemargin.schema.columns import Column
-from widemargin.schema.parsing import parse
 from widemargin.tables.delimited import LeftOut
+from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.options import Kind, ReadOptions
 from widemargin.tables.reading import read_table
+from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.parsing import parse
 from widemargin.tables.table import Table
 
 

@@ -2,8 +2,8 @@
 
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import tell
-from widemargin.files import exports
-from widemargin.files.atomic import check_outputs
+from widemargin.io import exports
+from widemargin.io.atomic import check_outputs
 
 
 def export(model: str, format: str, output: str) -> None:

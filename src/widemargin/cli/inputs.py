@@ -14,12 +14,12 @@ from widemargin.cli.labels import spelt
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import counted, tell
 from widemargin.kernels import Precomputed
-from widemargin.libsvm.data import LibsvmData
-from widemargin.schema.columns import Column
 from widemargin.tables.delimited import LeftOut
+from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import ReadOptions
 from widemargin.tables.reading import read_chunks
+from widemargin.tables.schema.columns import Column
 from widemargin.tables.source import Source, opened
 from widemargin.tables.table import Misfits, Table
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from widemargin.cli.inputs import Input
 from widemargin.cli.labels import places_among
 from widemargin.cli.predictor import Predictor
-from widemargin.files.atomic import check_outputs, replacing
-from widemargin.files.models import load
+from widemargin.io.atomic import check_outputs, replacing
+from widemargin.io.models import load
 from widemargin.plot import boundary
 from widemargin.tables.names import find
 

@@ -9,7 +9,7 @@ from widemargin.cli.inputs import Chunk, Input, left_out_notes
 from widemargin.cli.options import PlaceOptions
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import tell, visible
-from widemargin.files.atomic import check_outputs, replacing
+from widemargin.io.atomic import check_outputs, replacing
 from widemargin.tables.writing import csv_lines
 
 

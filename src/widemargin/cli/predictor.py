@@ -10,11 +10,11 @@ from widemargin.auto.encoding import SparseScaling
 from widemargin.auto.preparation import Preparation
 from widemargin.auto.summary import Summary
 from widemargin.cli.options import PlaceOptions, Task
-from widemargin.files import document
-from widemargin.files.document import AutoRecord, MachineRecord, WrapperRecord
-from widemargin.files.exports import widened
-from widemargin.files.preparations import parts_of
-from widemargin.files.records import require
+from widemargin.io import document
+from widemargin.io.document import AutoRecord, MachineRecord, WrapperRecord
+from widemargin.io.exports import widened
+from widemargin.io.preparations import parts_of
+from widemargin.io.records import require
 from widemargin.kernels import Precomputed
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
@@ -41,7 +41,7 @@ class Predictor:
     @classmethod
     def _of(cls, record: document.Learner, placement: Placement) -> Predictor:
         if isinstance(record, WrapperRecord):
-            from widemargin.files.models import learner_of
+            from widemargin.io.models import learner_of
 
             wrapper = learner_of(record)
             for member in wrapper.estimators_:

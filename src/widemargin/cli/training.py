@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from widemargin.cli.options import LearnOptions, PlaceOptions, Task
 from widemargin.cli.terminal import aligned, show, show_json, tell
-from widemargin.files.atomic import check_outputs, replacing
+from widemargin.io.atomic import check_outputs, replacing
 from widemargin.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def train(
     )
     auto.machine_.model_ = replace(auto.machine_.model_, first_index=examples.first_index)
 
-    from widemargin.files.models import save
+    from widemargin.io.models import save
 
     save(auto, output)
     if report:

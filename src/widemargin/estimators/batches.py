@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin.arrays import Array, Data, count_rows
 from widemargin.estimators.inputs import checked_data
 from widemargin.kernels import is_built_in
-from widemargin.learners.batch import Batch, Fold, Outcome
 from widemargin.matrix.binding import Placement
-from widemargin.training.examples import checked_weights
+from widemargin.model_selection.batch import Batch, Fold, Outcome
 from widemargin.training.family import Job, Result
 from widemargin.training.series import run
+from widemargin.training.targets import checked_weights
 
 if TYPE_CHECKING:
     from widemargin.estimators.machine import SupportVectorMachine
@@ -78,8 +78,8 @@ class _Clerk:
             outcome = Outcome(result.predictions, partial(adopt, result), test_rows)
             return self._batch.deliver(index, outcome)
 
-        recipe = learner._recipe(data, self._weights(fold))
-        return Job(recipe, data, examples, (kind, fold), len(fold.train), fold.test, finish)
+        settings = learner._settings(data, self._weights(fold))
+        return Job(settings, data, examples, (kind, fold), len(fold.train), fold.test, finish)
 
     def _checked(self, learner: "SupportVectorMachine", X: Any) -> tuple[Data, dict[str, Any]]:
         """Give the rows, and the attributes that describe their columns."""

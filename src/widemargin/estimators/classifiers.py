@@ -12,7 +12,7 @@ from widemargin.estimators.inputs import checked_targets, store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.model import Model
 from widemargin.solvers import Solver
-from widemargin.training.examples import Examples
+from widemargin.training.targets import Targets
 
 
 def _has_probabilities(classifier: Any) -> bool:
@@ -56,11 +56,11 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _examples(self, y: Any, weights: Array) -> Examples:
+    def _examples(self, y: Any, weights: Array) -> Targets:
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}.")
         labels = checked_targets(self, y, len(weights), labels=True)
-        return Examples.labelled(labels, weights, self.class_weight)
+        return Targets.labelled(labels, weights, self.class_weight)
 
     def _adopt(self, model: Model) -> Self:
         self.classes_: Any = model.classes

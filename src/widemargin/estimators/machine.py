@@ -19,18 +19,20 @@ from widemargin.estimators.batches import fit_together
 from widemargin.estimators.inputs import checked_data, without_weightless
 from widemargin.estimators.space import space_for
 from widemargin.kernels import Linear, is_built_in
-from widemargin.learners.batch import Batch
 from widemargin.matrix.binding import Placement
 from widemargin.model import Formulation, Model
+from widemargin.model_selection.batch import Batch
 from widemargin.progress import shown
 from widemargin.training.choice import chosen_kernel
-from widemargin.training.examples import Examples, checked_weights
 from widemargin.training.fit import Fit
-from widemargin.training.recipe import Recipe, require_number
+from widemargin.training.settings import Settings, require_number
+from widemargin.training.targets import Targets, checked_weights
 from widemargin.training.trainer import Trainer
 from widemargin.watch import Watch
 
-_SETTINGS = [field.name for field in fields(Recipe) if field.name not in ("formulation", "kernel")]
+_SETTINGS = [
+    field.name for field in fields(Settings) if field.name not in ("formulation", "kernel")
+]
 
 
 def _fits_in_the_usual_way(estimator: Any) -> bool:
@@ -71,12 +73,14 @@ class SupportVectorMachine(BaseEstimator):
         try:
             data = checked_data(self, X, reset=True)
             weights = checked_weights(sample_weight, count_rows(data))
-            examples, recipe = self._examples(y, weights), self._recipe(data, weights)
-            if sample_weight is not None and not weights.all() and is_built_in(recipe.kernel):
+            examples, settings = self._examples(y, weights), self._settings(data, weights)
+            if sample_weight is not None and not weights.all() and is_built_in(settings.kernel):
                 data = without_weightless(data, weights)
             watch, start = self._watch(), before.get("_fit") if self.warm_start else None
-            with shown(watch, recipe.tol) if self.verbose else nullcontext():
-                fit = Trainer(recipe, data, self._placement()).fit(recipe, examples, watch, start)
+            with shown(watch, settings.tol) if self.verbose else nullcontext():
+                fit = Trainer(settings, data, self._placement()).fit(
+                    settings, examples, watch, start
+                )
         except BaseException:  # A fit that fails leaves the last one whole.
             self.__dict__ = before
             raise
@@ -110,17 +114,17 @@ class SupportVectorMachine(BaseEstimator):
         normals.flags.writeable = False
         return self._like_vectors(normals)
 
-    def _examples(self, y: Any, weights: Array) -> Examples:
+    def _examples(self, y: Any, weights: Array) -> Targets:
         raise NotImplementedError
 
-    def _recipe(self, data: Data, weights: Array) -> Recipe:
+    def _settings(self, data: Data, weights: Array) -> Settings:
         kernel = chosen_kernel(self.kernel, self.gamma, self.degree, self.coef0, data, weights)
         own = vars(self)
         settings = {name: own[name] for name in _SETTINGS if name in own}
         settings["probability"] = self._probability()
         if settings["probability"] or own["solver"] not in ("auto", "smo"):
             settings["seed"] = check_random_state(own["random_state"]).randint(2**31 - 1)
-        return Recipe(self.formulation, kernel, **settings)
+        return Settings(self.formulation, kernel, **settings)
 
     def _probability(self) -> Any:
         """scikit-learn's default, which `get_params` hands on, is the word "deprecated"."""
@@ -135,7 +139,7 @@ class SupportVectorMachine(BaseEstimator):
             require_number("time_limit", self.time_limit, "of seconds above 0", lambda t: t > 0)
         return Watch(self.time_limit)
 
-    def _adopt_fit(self, fit: Fit, examples: Examples, data: Data) -> Self:
+    def _adopt_fit(self, fit: Fit, examples: Targets, data: Data) -> Self:
         self._adopt(fit.model)
         self._fit = fit
         self.gap_, self.objective_ = fit.gap, fit.objective

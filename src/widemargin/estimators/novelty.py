@@ -10,7 +10,7 @@ from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.model import Model
 from widemargin.solvers import Solver
-from widemargin.training.examples import Examples
+from widemargin.training.targets import Targets
 
 
 class OneClassSVM(OutlierMixin, SupportVectorMachine):
@@ -59,8 +59,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         """Give the decision values without their offset."""
         return self.decision_function(X) + self.offset_
 
-    def _examples(self, y: Any, weights: Array) -> Examples:
-        return Examples(np.ones(len(weights)), weights)
+    def _examples(self, y: Any, weights: Array) -> Targets:
+        return Targets(np.ones(len(weights)), weights)
 
     def _adopt(self, model: Model) -> Self:
         self.offset_ = -model.intercepts

@@ -8,7 +8,7 @@ from widemargin.arrays import Array
 from widemargin.estimators.inputs import checked_targets, store_arguments
 from widemargin.estimators.machine import SupportVectorMachine
 from widemargin.solvers import Solver
-from widemargin.training.examples import Examples
+from widemargin.training.targets import Targets
 
 
 class Regressor(RegressorMixin, SupportVectorMachine):
@@ -16,8 +16,8 @@ class Regressor(RegressorMixin, SupportVectorMachine):
         model, data = self._ready(X)
         return model.predict(data)
 
-    def _examples(self, y: Any, weights: Array) -> Examples:
-        return Examples(checked_targets(self, y, len(weights), labels=False), weights)
+    def _examples(self, y: Any, weights: Array) -> Targets:
+        return Targets(checked_targets(self, y, len(weights), labels=False), weights)
 
 
 class SVR(Regressor):

@@ -8,14 +8,14 @@ import numpy as np
 from widemargin.arrays import Data, is_sparse, overflow_error, require_finite
 from widemargin.kernels import NAMED, RBF, Laplacian, Linear, Polynomial
 from widemargin.model import Formulation
-from widemargin.spaces import IntRange, LogRange
-from widemargin.training.examples import Examples
+from widemargin.model_selection.spaces import IntRange, LogRange
+from widemargin.training.targets import Targets
 
 _SAMPLE = 2000  # rows
 
 
 def space_for(
-    formulation: Formulation, kernel: Any, tol: float, data: Data, examples: Examples
+    formulation: Formulation, kernel: Any, tol: float, data: Data, examples: Targets
 ) -> dict[str, Any]:
     """Give ranges whose middles are a fair first guess. Only a kernel's bare name is tuned."""
     kind = NAMED.get(kernel.strip().lower()) if isinstance(kernel, str) else None

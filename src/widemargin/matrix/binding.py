@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data
+from widemargin.jit.threads import Team, default_threads
 from widemargin.kernels import (
     RBF,
     Laplacian,
@@ -29,8 +30,7 @@ from widemargin.matrix.linear import LinearMatrix
 from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.source import Source
 from widemargin.matrix.stored import PrecomputedMatrix
-from widemargin.runtime.scheduler import connect
-from widemargin.runtime.threads import Team, default_threads
+from widemargin.scheduler import connect
 
 _LARGEST_DENSE_COPY = 2**27  # numbers
 _FARTHEST_SPARSE = 1e6  # gamma times a norm

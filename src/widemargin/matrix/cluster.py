@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, count_rows, take_rows
+from widemargin.jit.threads import Team
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.rounding import U64, ErrorBound
 from widemargin.matrix.stored import stored_product
-from widemargin.runtime.scheduler import PATIENCE, wait_for_a_worker
-from widemargin.runtime.threads import Team
+from widemargin.scheduler import PATIENCE, wait_for_a_worker
 
 Binder = Callable[[Data, Team], KernelMatrix]
 Product = tuple[Array, Array]

@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified, is_sparse, read_only
+from widemargin.jit.decorators import compiled, compiled_sums, inlined
+from widemargin.jit.simd import at, multiply_add, put
 from widemargin.matrix.centring import NO_ORIGIN, shifted
-from widemargin.runtime.jit import compiled, compiled_sums, inlined
-from widemargin.runtime.simd import at, multiply_add, put
 
 _NO_COLUMNS = read_only(np.empty(0, np.int32))
 

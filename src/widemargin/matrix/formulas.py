@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, overflow_error
+from widemargin.jit.simd import EXP2_ROUNDINGS
 from widemargin.kernels import RBF, Laplacian, Linear, Named, Polynomial, Sigmoid, gamma_of
 from widemargin.matrix.rounding import FIRST_ORDER, ROUNDOFF, TINY, U64, ErrorBound
 from widemargin.matrix.rows import Rows
@@ -25,7 +26,6 @@ from widemargin.matrix.tiles import (
     WHOLE_DOT,
     Formula,
 )
-from widemargin.runtime.simd import EXP2_ROUNDINGS
 
 _LOG2E = math.log2(math.e)
 _FARTHEST = 128  # γ‖x‖², past which ‖a‖² − 2a·b + ‖b‖² cancels too much

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, aligned_zeros
+from widemargin.jit.decorators import compiled
+from widemargin.jit.parallel import Workers
+from widemargin.jit.simd import REGISTER_BYTES
 from widemargin.kernels import Named
 from widemargin.matrix import products, sweep, tiles
+from widemargin.matrix.duplicates import first_twins
 from widemargin.matrix.formulas import cancels, express
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.rounding import ErrorBound
 from widemargin.matrix.source import Source
-from widemargin.matrix.twins import first_twins
-from widemargin.runtime.crew import Crew
-from widemargin.runtime.jit import compiled
-from widemargin.runtime.simd import REGISTER_BYTES
 
 _NO_INDICES: Array = np.empty(0, np.int64)
 _NO_SUMS: Array = np.empty((0, 2, 0), np.int64)
@@ -64,11 +64,13 @@ class FusedMatrix(KernelMatrix):
         twins = first_twins(self._across.arranged(np.float64))
         return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
 
-    def handle(self, crew: Crew) -> Handle:
+    def handle(self, workers: Workers) -> Handle:
         # An audit's rows are mostly among its columns, so in float64 symmetry halves its work.
         count, symmetric = len(self._cols.norms), self.dtype == np.float64 and self.bound.relative
-        mirrored = np.zeros((crew.board.seats, 2, count), np.int64) if symmetric else _NO_SUMS
-        swept = self._sweep(crew, 1, 2 * count, self.bound, mirrored)  # Regression has rows twice.
+        mirrored = np.zeros((workers.queue.threads, 2, count), np.int64) if symmetric else _NO_SUMS
+        swept = self._sweep(
+            workers, 1, 2 * count, self.bound, mirrored
+        )  # Regression has rows twice.
         return handle_of(self, swept, sweep.fill, products.apply)
 
     def against(self, data: Data) -> KernelMatrix:
@@ -76,8 +78,8 @@ class FusedMatrix(KernelMatrix):
         return FusedMatrix(self.kernel, down, self._across, self.dtype)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            _fill(self._sweep(crew, 1, 0, _UNASKED), _ids(rows), _ids(cols), out, corner)
+        with Workers(self.team, len(rows) * len(cols) * self.cost) as workers:
+            _fill(self._sweep(workers, 1, 0, _UNASKED), _ids(rows), _ids(cols), out, corner)
 
     def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
         return self._apply(rows, cols, weights, _UNASKED)[0]
@@ -95,21 +97,26 @@ class FusedMatrix(KernelMatrix):
             starts, targets = (np.asarray(a, np.int64) for a in (weights.indptr, weights.indices))
             values = np.array(weights.data, float)
         mixed, errors = np.zeros(outputs * len(rows)), np.zeros(len(rows))
-        with Crew(self.team, len(rows) * len(cols) * self.cost) as crew:
-            swept = self._sweep(crew, outputs, len(cols), bound)
+        with Workers(self.team, len(rows) * len(cols) * self.cost) as workers:
+            swept = self._sweep(workers, outputs, len(cols), bound)
             _mix(swept, _ids(rows), _ids(cols), starts, targets, values, mixed, errors)
         return mixed if weights.ndim == 1 else mixed.reshape(outputs, -1).T, errors
 
     def _sweep(
-        self, crew: Crew, outputs: int, terms: int, bound: ErrorBound, mirrored: Array = _NO_SUMS
+        self,
+        workers: Workers,
+        outputs: int,
+        terms: int,
+        bound: ErrorBound,
+        mirrored: Array = _NO_SUMS,
     ) -> sweep.Sweep:
         rows, cols = self._rows, self._cols
         lines = max(self._down.panel_lines, self._across.panel_lines)
-        sizes = crew.board.seats, lines, 0 if cols.dense else cols.width, outputs
-        scratch = crew.borrow((tiles.Scratch, self.dtype), partial(_scratch, self.dtype), *sizes)
+        sizes = workers.queue.threads, lines, 0 if cols.dense else cols.width, outputs
+        scratch = workers.borrow((tiles.Scratch, self.dtype), partial(_scratch, self.dtype), *sizes)
         formula, factors = self._expression.formula, np.empty((2, terms), self.dtype)
         return sweep.Sweep(
-            formula, rows, cols, bound, self.cost, scratch, factors, mirrored, crew.board
+            formula, rows, cols, bound, self.cost, scratch, factors, mirrored, workers.queue
         )
 
 
@@ -136,12 +143,12 @@ def _mix(
     products.mix(swept, rows, cols, 0, starts, targets, weights, out, errors)
 
 
-def _scratch(dtype: Any, seats: int, lines: int, width: int, outputs: int) -> tiles.Scratch:
+def _scratch(dtype: Any, threads: int, lines: int, width: int, outputs: int) -> tiles.Scratch:
     """Pages cost nothing until they are touched, so a sparse panel costs only the lines in use."""
     group = tiles.GROUP * REGISTER_BYTES // np.dtype(dtype).itemsize
-    # Seats lie a page apart, or one core's prefetcher would keep taking the other's lines.
+    # Workers lie a page apart, or one core's prefetcher would keep taking the other's lines.
     panel, tile, sums, totals = (
-        aligned_zeros(seats * (count * group + 1024), kind).reshape(seats, -1)
+        aligned_zeros(threads * (count * group + 1024), kind).reshape(threads, -1)
         for count, kind in (
             (lines + 1, dtype),
             (tiles.BATCH + 1, dtype),
@@ -149,5 +156,5 @@ def _scratch(dtype: Any, seats: int, lines: int, width: int, outputs: int) -> ti
             (outputs, float),
         )
     )
-    slots = np.zeros((seats, width + 1024), np.uint32)
+    slots = np.zeros((threads, width + 1024), np.uint32)
     return tiles.Scratch(panel, slots, tile, sums, totals, np.arange(tiles.BATCH))

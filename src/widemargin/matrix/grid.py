@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, densified, read_only
+from widemargin.jit.decorators import compiled_sums
+from widemargin.jit.simd import HAS_PAIR_PRODUCTS, at, put
+from widemargin.jit.threads import Team
 from widemargin.matrix.centring import sample_of
 from widemargin.matrix.rounding import ROUNDOFF, U64
 from widemargin.matrix.rows import Rows
-from widemargin.runtime.jit import compiled_sums
-from widemargin.runtime.simd import HAS_PAIR_PRODUCTS, at, put
-from widemargin.runtime.threads import Team
 
 _NARROWEST = 48  # columns: with fewer, the products are not what takes the time
 _SLACK = 16  # roundings of a row's length, by which it may lie off the grid

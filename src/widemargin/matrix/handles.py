@@ -12,10 +12,10 @@ import numpy as np
 from numba import from_dtype, int64
 
 from widemargin.arrays import Array
+from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.linking import attempt, call_python, reraise
+from widemargin.jit.structs import Struct
 from widemargin.matrix.rounding import U64, ErrorBound
-from widemargin.runtime.jit import inlined, subroutine
-from widemargin.runtime.linking import attempt, call_python, reraise
-from widemargin.runtime.structs import Struct
 
 
 @dataclass(eq=False)

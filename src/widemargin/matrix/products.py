@@ -1,16 +1,13 @@
-"""Products of a built-in kernel with weights, and their errors, on all the threads of a crew.
+"""Products of a built-in kernel with weights, and their errors, on all the workers.
 
 Each tile goes straight from the first-level cache into its weighted sum.
 """
 
 from widemargin.arrays import Array
-from widemargin.matrix.rounding import add_errors, term_size
-from widemargin.matrix.sweep import Sweep, pieces
-from widemargin.matrix.tiles import BATCH, EXP2, GROUP, apply_shape, clear_slots, measure, pack
-from widemargin.runtime.crew import job, share
-from widemargin.runtime.jit import subroutine
-from widemargin.runtime.linking import Constant
-from widemargin.runtime.simd import (
+from widemargin.jit.decorators import subroutine
+from widemargin.jit.linking import Constant
+from widemargin.jit.parallel import job, parallel_for
+from widemargin.jit.simd import (
     REGISTER_BYTES,
     add_in_float64,
     at,
@@ -23,6 +20,9 @@ from widemargin.runtime.simd import (
     total,
     zeros,
 )
+from widemargin.matrix.rounding import add_errors, term_size
+from widemargin.matrix.sweep import Sweep, pieces
+from widemargin.matrix.tiles import BATCH, EXP2, GROUP, apply_shape, clear_slots, measure, pack
 
 _CHAIN = 16  # terms that are summed in registers
 _TILES = 4  # whose chains are summed in the working precision, before float64 takes over
@@ -77,7 +77,7 @@ def mix(
         size += own
     mixing = job(_mix_part, sweep, rows, cols, alike, size, starts, targets, weights, out, errors)
     tasks = pieces(len(rows), GROUP * lanes(factors))
-    share(sweep.board, mixing, tasks, len(rows) * len(cols) * sweep.cost)
+    parallel_for(sweep.queue, mixing, tasks, len(rows) * len(cols) * sweep.cost)
     if alike:
         _add_mirrored(sweep, rows[:alike], size, out, errors)
 
@@ -85,7 +85,7 @@ def mix(
 @subroutine
 def _mix_part(
     task: int,
-    seat: int,
+    worker: int,
     sweep: Sweep,
     rows: Array,
     cols: Array,
@@ -98,31 +98,31 @@ def _mix_part(
     errors: Array,
 ) -> None:
     scratch, formula = sweep.scratch, sweep.formula
-    tile, sums, totals = scratch.tile[seat], scratch.sums[seat], scratch.totals[seat]
+    tile, sums, totals = scratch.tile[worker], scratch.sums[worker], scratch.totals[worker]
     group = GROUP * lanes(tile)
     first, members = task * group, rows[task * group : (task + 1) * group]
     for lane in range(0, group, 8):  # Another core may have written these.
         prefetch(rows, first + group + lane)
         prefetch(out, first + lane)
         prefetch(errors, first + lane)
-    pack(formula, scratch, seat, sweep.down, members)
+    pack(formula, scratch, worker, sweep.down, members)
     narrow, begin = len(starts) > 0 and len(members) <= lanes(tile), first if first < alike else 0
     outputs, width = len(out) // len(rows), lanes(tile) if narrow else group
     period = _TILES * pieces(outputs, _OUTPUTS)  # tiles between two flushes
     for s in range(begin, len(cols), BATCH):
         count, mirrors = min(BATCH, len(cols) - s), max(first, s) < alike
-        measure(formula, scratch, seat, sweep.across, cols, s, count, len(members))
+        measure(formula, scratch, worker, sweep.across, cols, s, count, len(members))
         shaped = len(starts) > 0 or mirrors or formula.shape != EXP2
         if shaped:
             apply_shape(formula, tile, count, len(members))
         if mirrors:
-            _mirror(sweep, seat, first, s, min(s + count, alike), _STEPS / size)
+            _mirror(sweep, worker, first, s, min(s + count, alike), _STEPS / size)
         if narrow:
-            _scatter(1, sweep, seat, s, count, starts, targets, weights)
+            _scatter(1, sweep, worker, s, count, starts, targets, weights)
         elif len(starts):
-            _scatter(GROUP, sweep, seat, s, count, starts, targets, weights)
+            _scatter(GROUP, sweep, worker, s, count, starts, targets, weights)
         else:
-            _add_lines(sweep, seat, s, count, len(members), shaped)
+            _add_lines(sweep, worker, s, count, len(members), shaped)
         if s + count == len(cols) or (s // BATCH + 1) % period == 0:
             if not len(starts):
                 add_in_float64(totals, 0, load(sums, 0, GROUP), 1.0)
@@ -137,16 +137,16 @@ def _mix_part(
     )
     store(sums, group, zeros(sums, GROUP))
     if not sweep.down.dense:
-        clear_slots(scratch.slots[seat], sweep.down, members)
+        clear_slots(scratch.slots[worker], sweep.down, members)
 
 
 @subroutine
-def _add_lines(sweep: Sweep, seat: int, s: int, count: int, used: int, shaped: bool) -> None:
+def _add_lines(sweep: Sweep, worker: int, s: int, count: int, used: int, shaped: bool) -> None:
     """Add a tile to the sums of one output, and to their mass.
 
     Unless it is `shaped`, the exponential is taken here, on the way from the tile to the sum.
     """
-    tile, sums = sweep.scratch.tile[seat], sweep.scratch.sums[seat]
+    tile, sums = sweep.scratch.tile[worker], sweep.scratch.sums[worker]
     group, weights, sizes = GROUP * lanes(tile), sweep.factors[0, s:], sweep.factors[1, s:]
     relative = sweep.bound.relative  # or else no bound needs the mass
     for lane in range(0, used, _ABREAST * lanes(tile)):
@@ -165,7 +165,7 @@ def _add_lines(sweep: Sweep, seat: int, s: int, count: int, used: int, shaped: b
 def _scatter(
     registers: Constant,
     sweep: Sweep,
-    seat: int,
+    worker: int,
     s: int,
     count: int,
     starts: Array,
@@ -174,7 +174,7 @@ def _scatter(
 ) -> None:
     """Do as `_add_lines` does for many outputs, straight into their totals."""
     scratch, sizes = sweep.scratch, sweep.factors[1, s:]
-    tile, sums, totals = scratch.tile[seat], scratch.sums[seat], scratch.totals[seat]
+    tile, sums, totals = scratch.tile[worker], scratch.sums[worker], scratch.totals[worker]
     group = GROUP * lanes(tile)
     mass = zeros(sums, registers)
     for line in range(count):
@@ -197,12 +197,16 @@ def _flush(totals: Array, width: int, used: int, out: Array, pitch: int, outputs
 
 
 @subroutine
-def _mirror(sweep: Sweep, seat: int, first: int, s: int, end: int, scale: float) -> None:
+def _mirror(sweep: Sweep, worker: int, first: int, s: int, end: int, scale: float) -> None:
     """Add the tile's columns, as rows, to the sums of the rows that they stand for.
 
     These sums are of whole numbers, so that it cannot matter which thread added which terms.
     """
-    tile, sums, mass = sweep.scratch.tile[seat], sweep.mirrored[seat, 0], sweep.mirrored[seat, 1]
+    tile, sums, mass = (
+        sweep.scratch.tile[worker],
+        sweep.mirrored[worker, 0],
+        sweep.mirrored[worker, 1],
+    )
     group = GROUP * lanes(tile)
     weights, sizes = load(sweep.factors[0], first, GROUP), load(sweep.factors[1], first, GROUP)
     for k in range(max(s, first + group), end):
@@ -217,9 +221,9 @@ def _add_mirrored(sweep: Sweep, rows: Array, size: float, out: Array, errors: Ar
     lost = step * len(rows) / (GROUP * lanes(mass))  # at most a step to each task
     for k in range(len(rows)):
         steps = weight = 0
-        for seat in range(len(mirrored)):
-            steps, weight = steps + mirrored[seat, 0, k], weight + mirrored[seat, 1, k]
-            mirrored[seat, 0, k] = mirrored[seat, 1, k] = 0
+        for worker in range(len(mirrored)):
+            steps, weight = steps + mirrored[worker, 0, k], weight + mirrored[worker, 1, k]
+            mirrored[worker, 0, k] = mirrored[worker, 1, k] = 0
         put(out, k, at(out, k) + steps * step)
         put(errors, k, at(errors, k) + lost)
         put(mass, k, weight * step)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data
+from widemargin.jit.parallel import Workers
+from widemargin.jit.threads import Team
 from widemargin.matrix.dots import row_products
 from widemargin.matrix.handles import Handle, calling_back
 from widemargin.matrix.rounding import ROUNDOFF, ErrorBound
-from widemargin.runtime.crew import Crew
-from widemargin.runtime.threads import Team
 
 Weights = Any
 """A vector with one weight a column, or a CSR matrix of columns by outputs."""
@@ -78,7 +78,7 @@ class KernelMatrix(ABC):
         """For each row, the first that is identical to it, if that is known and they are many."""
         return None
 
-    def handle(self, crew: Crew) -> Handle:
+    def handle(self, workers: Workers) -> Handle:
         """Give the matrix to compiled code, which by default calls back into Python."""
         return calling_back(self)
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, is_sparse
-from widemargin.runtime.jit import compiled, inlined, subroutine
-from widemargin.runtime.simd import at, put
-from widemargin.runtime.structs import Struct
+from widemargin.jit.decorators import compiled, inlined, subroutine
+from widemargin.jit.simd import at, put
+from widemargin.jit.structs import Struct
 
 ROUNDOFF: dict[Any, float] = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 """The largest relative error of one rounding."""

@@ -14,12 +14,12 @@ from widemargin.arrays import (
     read_only,
     require_finite,
 )
+from widemargin.jit.decorators import compiled_sums
+from widemargin.jit.simd import at, put
+from widemargin.jit.structs import Struct
+from widemargin.jit.threads import Team
 from widemargin.matrix.centring import centre_of, sample_of, shifted
 from widemargin.matrix.rounding import ROUNDOFF, U64
-from widemargin.runtime.jit import compiled_sums
-from widemargin.runtime.simd import at, put
-from widemargin.runtime.structs import Struct
-from widemargin.runtime.threads import Team
 
 _SPARSE_COST = 2.0  # a stored non-zero costs the loop this many dense columns
 _SPARSE_OVERHEAD = 8  # and a sparse row this many more

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Data, densified
+from widemargin.jit.simd import REGISTER_BYTES
+from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Named
 from widemargin.matrix.grid import on_grid, packed, step_of
 from widemargin.matrix.rounding import ROUNDOFF
 from widemargin.matrix.rows import Layout, Rows
 from widemargin.matrix.tiles import GROUP
-from widemargin.runtime.simd import REGISTER_BYTES
-from widemargin.runtime.threads import Team
 
 
 class Source:

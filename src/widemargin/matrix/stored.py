@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, densified, read_only, require_finite
+from widemargin.jit.decorators import compiled, inlined, subroutine
+from widemargin.jit.parallel import Workers
+from widemargin.jit.simd import at, put
+from widemargin.jit.structs import Struct
 from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights, tiled_product
 from widemargin.matrix.rounding import ROUNDOFF, TINY, ErrorBound, add_errors
-from widemargin.runtime.crew import Crew
-from widemargin.runtime.jit import compiled, inlined, subroutine
-from widemargin.runtime.simd import at, put
-from widemargin.runtime.structs import Struct
 
 _READ_COST = 20.0  # multiply-adds
 _BAND = 32  # rows
@@ -79,7 +79,7 @@ class PrecomputedMatrix(KernelMatrix):
     def against(self, data: Data) -> KernelMatrix:
         return self.given(data, training=False).exact
 
-    def handle(self, crew: Crew) -> Handle:
+    def handle(self, workers: Workers) -> Handle:
         scratch = np.empty((2, 2 * len(self.places)), np.int64)  # Regression lists a row twice.
         mass = np.empty(scratch.shape[1])
         table = _Table(self.values, self.places, self._product_bound, not self._skew, scratch, mass)

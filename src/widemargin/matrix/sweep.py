@@ -1,8 +1,18 @@
-"""Blocks of a built-in kernel, tile by tile, on all the threads of a crew."""
+"""Blocks of a built-in kernel, tile by tile, on all the workers."""
 
 from dataclasses import dataclass
 
 from widemargin.arrays import Array
+from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.parallel import TaskQueue, job, parallel_for
+from widemargin.jit.simd import (
+    at,
+    lanes,
+    load,
+    put,
+    store,
+)
+from widemargin.jit.structs import Struct
 from widemargin.matrix.rounding import ErrorBound
 from widemargin.matrix.rows import Rows
 from widemargin.matrix.tiles import (
@@ -17,16 +27,6 @@ from widemargin.matrix.tiles import (
     pack,
 )
 from widemargin.matrix.transposing import transpose
-from widemargin.runtime.crew import Board, job, share
-from widemargin.runtime.jit import inlined, subroutine
-from widemargin.runtime.simd import (
-    at,
-    lanes,
-    load,
-    put,
-    store,
-)
-from widemargin.runtime.structs import Struct
 
 SHAPE_COST = 18  # multiply-adds, in an entry of rows with no columns
 
@@ -42,8 +42,10 @@ class Sweep(Struct):
     cost: float
     scratch: Scratch
     factors: Array  # for a product, a line of weights and one of their `term_size`
-    mirrored: Array  # for each seat, sums and their mass: see `products._mirror`. It may be empty.
-    board: Board
+    mirrored: (
+        Array  # for each worker, sums and their mass: see `products._mirror`. It may be empty.
+    )
+    queue: TaskQueue
 
 
 @subroutine
@@ -57,11 +59,11 @@ def fill(sweep: Sweep, rows: Array, cols: Array, out: Array, corner: int) -> Non
     packed, streamed = (rows, cols) if transposed else (cols, rows)
     groups = pieces(len(packed), GROUP * lanes(out))
     # Cut the streamed side only as far as it takes to keep every thread busy.
-    cuts = 1 + 8 * sweep.board.seats // (groups + 1)
+    cuts = 1 + 8 * sweep.queue.threads // (groups + 1)
     stretch = BATCH * max(4, pieces(len(streamed), cuts * BATCH))
     bound = job(_fill_part, sweep, packed, streamed, groups, stretch, transposed, out, corner)
     tasks = groups * pieces(len(streamed), stretch)
-    share(sweep.board, bound, tasks, len(rows) * len(cols) * sweep.cost)
+    parallel_for(sweep.queue, bound, tasks, len(rows) * len(cols) * sweep.cost)
 
 
 @inlined
@@ -72,7 +74,7 @@ def pieces(count: int, size: int) -> int:
 @subroutine
 def _fill_part(
     task: int,
-    seat: int,
+    worker: int,
     sweep: Sweep,
     packed_ids: Array,
     streamed_ids: Array,
@@ -83,13 +85,15 @@ def _fill_part(
     corner: int,
 ) -> None:
     packed, streamed = (sweep.down, sweep.across) if transposed else (sweep.across, sweep.down)
-    group, pitch, tile = GROUP * lanes(out), out.shape[1], sweep.scratch.tile[seat]
+    group, pitch, tile = GROUP * lanes(out), out.shape[1], sweep.scratch.tile[worker]
     first, begin = task % groups * group, task // groups * stretch
     members, end = packed_ids[first : first + group], min(begin + stretch, len(streamed_ids))
-    pack(sweep.formula, sweep.scratch, seat, packed, members)
+    pack(sweep.formula, sweep.scratch, worker, packed, members)
     for s in range(begin, end, BATCH):
         count = min(BATCH, end - s)
-        measure(sweep.formula, sweep.scratch, seat, streamed, streamed_ids, s, count, len(members))
+        measure(
+            sweep.formula, sweep.scratch, worker, streamed, streamed_ids, s, count, len(members)
+        )
         apply_shape(sweep.formula, tile, count, len(members))
         if transposed:
             lines = sweep.scratch.lines[:count]
@@ -103,4 +107,4 @@ def _fill_part(
                     for lane in range(len(members)):
                         put(out, origin + lane, at(tile, line * group + lane))
     if not packed.dense:
-        clear_slots(sweep.scratch.slots[seat], packed, members)
+        clear_slots(sweep.scratch.slots[worker], packed, members)

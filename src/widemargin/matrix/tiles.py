@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from widemargin.arrays import Array
-from widemargin.matrix.rows import Rows
-from widemargin.matrix.transposing import transpose
-from widemargin.runtime.jit import inlined, subroutine
-from widemargin.runtime.linking import Constant
-from widemargin.runtime.simd import (
+from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.linking import Constant
+from widemargin.jit.simd import (
     REGISTER_BYTES,
     absolute,
     add_pair_products,
@@ -30,7 +28,9 @@ from widemargin.runtime.simd import (
     store,
     zeros,
 )
-from widemargin.runtime.structs import Struct
+from widemargin.jit.structs import Struct
+from widemargin.matrix.rows import Rows
+from widemargin.matrix.transposing import transpose
 
 DOT, WHOLE_DOT, SQUARED_DISTANCE, MANHATTAN = range(4)  # measures
 IDENTITY, EXP2, POWER, TANH = range(4)  # shapes
@@ -45,7 +45,7 @@ _AHEAD = 12  # streamed rows. They lie anywhere in memory, so the processor cann
 
 @dataclass(eq=False)
 class Scratch(Struct):
-    """Working memory, with a line for each seat. `slots` and the sums are zero between tasks."""
+    """Working memory, with a line for each worker. `slots` and the sums are zero between tasks."""
 
     panel: Array
     slots: Array  # for sparse rows, the panel line of each column; line 0 holds zeros
@@ -68,16 +68,21 @@ class Formula(Struct):
 
 
 @subroutine
-def pack(formula: Formula, scratch: Scratch, seat: int, rows: Rows, ids: Array) -> None:
+def pack(formula: Formula, scratch: Scratch, worker: int, rows: Rows, ids: Array) -> None:
     """Transpose rows into the panel: dense ones strip by strip, sparse ones by occupied column."""
-    panel, tile, values, width = scratch.panel[seat], scratch.tile[seat], rows.values, rows.width
+    panel, tile, values, width = (
+        scratch.panel[worker],
+        scratch.tile[worker],
+        rows.values,
+        rows.width,
+    )
     group, strip = GROUP * lanes(panel), STRIP * lanes(panel)
     for lane in range(len(ids)):
         prefetch(values, at(ids, lane) * width if rows.dense else at(rows.starts, at(ids, lane)))
         own = formula.packed_factor * at(rows.norms, at(ids, lane)) + formula.offset
         put(tile, BATCH * group + lane, own)
     if not rows.dense:
-        _pack_sparse(rows, ids, scratch.slots[seat], panel)
+        _pack_sparse(rows, ids, scratch.slots[worker], panel)
         return
     for lane in range(0, len(ids), strip):
         transpose(values, width, ids[lane : lane + strip], width, panel[lane * width :], strip)
@@ -113,7 +118,7 @@ def clear_slots(slots: Array, rows: Rows, ids: Array) -> None:
 def measure(
     formula: Formula,
     scratch: Scratch,
-    seat: int,
+    worker: int,
     rows: Rows,
     ids: Array,
     s: int,
@@ -124,12 +129,12 @@ def measure(
 
     `used` lanes have been packed.
     """
-    panel, tile, norms = scratch.panel[seat], scratch.tile[seat], rows.norms
+    panel, tile, norms = scratch.panel[worker], scratch.tile[worker], rows.norms
     group, factor = GROUP * lanes(tile), formula.streamed_factor
     for line in range(count):
         put(tile, (BATCH + 1) * group + line, factor * at(norms, at(ids, s + line)))
     if not rows.dense:
-        _measure_sparse(formula, rows, ids, s, count, scratch.slots[seat], panel, tile)
+        _measure_sparse(formula, rows, ids, s, count, scratch.slots[worker], panel, tile)
     elif formula.measure == DOT and formula.stretch < rows.width:
         _measure_dense(DOT, True, formula, rows, ids, s, count, panel, used, tile)
     elif formula.measure == DOT:

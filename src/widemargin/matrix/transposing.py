@@ -1,8 +1,8 @@
 """Copy a block of a matrix to another place, with its rows as columns."""
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import subroutine
-from widemargin.runtime.simd import SQUARE, at, prefetch, put, transpose_square
+from widemargin.jit.decorators import subroutine
+from widemargin.jit.simd import SQUARE, at, prefetch, put, transpose_square
 
 
 @subroutine

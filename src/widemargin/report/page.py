@@ -15,8 +15,8 @@ from widemargin.auto.estimators import Auto
 from widemargin.auto.frames import labelled_columns, typed_frame
 from widemargin.auto.mistakes import Confusion, Errors
 from widemargin.report.pictures import landscape, picture, residuals
-from widemargin.schema.cells import spelt
 from widemargin.tables.names import listed
+from widemargin.tables.schema.cells import spelt
 
 _SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "weighting", "class_weight")
 _ERRORS = ("R²", "Root mean squared error", "Mean absolute error")

@@ -2,12 +2,12 @@
 
 from widemargin.problems import Problem
 from widemargin.solvers.automatic import Automatic
-from widemargin.solvers.gradient import ProjectedGradient, StochasticGradient
 from widemargin.solvers.interior_point import InteriorPoint
 from widemargin.solvers.journal import Journal
-from widemargin.solvers.simple_smo import SimpleSMO
-from widemargin.solvers.smo import SMO
+from widemargin.solvers.smo.solver import SMO
 from widemargin.solvers.solution import Solution, Solver
+from widemargin.solvers.textbook.gradient import ProjectedGradient, StochasticGradient
+from widemargin.solvers.textbook.simple_smo import SimpleSMO
 
 __all__ = [
     "NAMED",

@@ -9,7 +9,7 @@ from widemargin.matrix.protocol import KernelMatrix
 from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.problems import Problem
 from widemargin.solvers.interior_point import InteriorPoint
-from widemargin.solvers.smo import SMO
+from widemargin.solvers.smo.solver import SMO
 from widemargin.solvers.solution import Solution
 
 _WIDEST, _LARGEST = 1000, 2**25  # columns, and numbers in the dense copy that it works on

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.jit.decorators import compiled, subroutine_of_sums
+from widemargin.jit.simd import at, put
 from widemargin.matrix.rounding import U64
 from widemargin.problems import FAINTEST_MARGIN, Problem
-from widemargin.runtime.jit import compiled, subroutine_of_sums
-from widemargin.runtime.simd import at, put
 from widemargin.solvers.selection import BETA, ERROR, LEVEL, LOWER, RESIDUAL, TARGET, UPPER, survey
 from widemargin.solvers.solution import Solution, Stop
 

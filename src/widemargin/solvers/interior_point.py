@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin.arrays import Array, densified
+from widemargin.jit.threads import single_threaded_blas
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.problems import Problem
-from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.conditions import conclude
-from widemargin.solvers.smo import SMO
+from widemargin.solvers.smo.solver import SMO
 from widemargin.solvers.solution import Solution
 
 _MOST_STEPS = 200

@@ -10,8 +10,8 @@ one for each sign, and a pair must come from one group.
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import inlined, subroutine
-from widemargin.runtime.simd import (
+from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.simd import (
     at,
     lanes,
     largest,

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from widemargin.schema.cells import tidy
 from widemargin.tables.layout import Layout, Row
+from widemargin.tables.schema.cells import tidy
 
 _FOOT = 20  # rows of totals and notes
 _COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from widemargin.schema.cells import as_cells, spelt, tidy
-from widemargin.schema.columns import Column
 from widemargin.tables.delimited import Batch, batch_of, only_data, split, split_blocks
 from widemargin.tables.layout import DELIMITERS, Layout, Row, choose_delimiter, choose_layout
 from widemargin.tables.names import find, listed, match
 from widemargin.tables.options import ReadOptions, TableError
+from widemargin.tables.schema.cells import as_cells, spelt, tidy
+from widemargin.tables.schema.columns import Column
 from widemargin.tables.source import Source
 
 _SAMPLE_ROWS, _BATCH_CELLS, _LONG_LINE = 200, 100_000, 10_000

@@ -6,9 +6,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from widemargin.schema.cells import MISSING, NO_NUMBER, TIME, is_date, is_number, number, tidy
 from widemargin.tables.names import match
 from widemargin.tables.options import ReadOptions, TableError
+from widemargin.tables.schema.cells import (
+    MISSING,
+    NO_NUMBER,
+    TIME,
+    is_date,
+    is_number,
+    number,
+    tidy,
+)
 
 Row = tuple[int, list[str]]  # A line number and the fields that start on that line.
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from widemargin.schema.columns import DateOrder, Mark
-from widemargin.schema.columns import TableError as TableError
+from widemargin.tables.schema.columns import DateOrder, Mark
+from widemargin.tables.schema.columns import TableError as TableError
 
 Format = Literal["csv", "xlsx", "arff", "parquet", "libsvm"]
 Kind = Literal["number", "category", "date", "text"]

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.schema.cells import Cells, distinct
-from widemargin.schema.columns import Column
-from widemargin.schema.inference import Origin
 from widemargin.tables.delimited import Batch, joined
 from widemargin.tables.formats import Contents, contents
 from widemargin.tables.names import match, missing_columns, unique_names
 from widemargin.tables.options import Kind, ReadOptions, TableError
+from widemargin.tables.schema.cells import Cells, distinct
+from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.inference import Origin
 from widemargin.tables.source import Location, Source, opened
 from widemargin.tables.table import Table, columns_of, read_cells
 
 if TYPE_CHECKING:
-    from widemargin.libsvm.data import LibsvmData
+    from widemargin.tables.libsvm.data import LibsvmData
 
 CHUNK_CELLS = 1_000_000
 _LIBSVM_CELL = 8  # characters
@@ -83,7 +83,7 @@ def read_chunks(
 
 def _sparse(source: Source, chunk_cells: int | None) -> Iterator[LibsvmData]:
     """A row with no label gets NaN for one."""
-    from widemargin.libsvm.data import read_rows  # It loads Numba, which no table needs.
+    from widemargin.tables.libsvm.data import read_rows  # It loads Numba, which no table needs.
 
     line, empty, bare = 1, True, bool(_NO_LABEL.search(next(source.blocks(), "")))
     for block in source.blocks(_LIBSVM_CELL * chunk_cells if chunk_cells else -1):

@@ -9,21 +9,21 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.matrix.protocol import KernelMatrix
 from widemargin.solvers import SMO, Solver
-from widemargin.solvers.batch import Batch
-from widemargin.solvers.merging import FEWEST_MERGED
+from widemargin.solvers.smo.batch import Batch
+from widemargin.solvers.smo.duplicates import FEWEST_MERGED
 from widemargin.training.calibration import kept_rows
 from widemargin.training.fit import Fit, Machine
 from widemargin.training.pairs import Outcome, Pairs
-from widemargin.training.recipe import Recipe
+from widemargin.training.settings import Settings
 
 _MOST = 16_000  # variables in one call
 _WORTH_A_CALL = 60_000  # variables, times the cost of an entry
 
 
-def suits_bulk(recipe: Recipe, solver: Solver, matrix: KernelMatrix, sizes: list[int]) -> bool:
+def suits_bulk(settings: Settings, solver: Solver, matrix: KernelMatrix, sizes: list[int]) -> bool:
     """Tell whether classes of these sizes may be solved here."""
     sizes = sorted(sizes)
-    small = recipe.formulation == "c_svc" and sum(sizes[-2:]) <= FEWEST_MERGED
+    small = settings.formulation == "c_svc" and sum(sizes[-2:]) <= FEWEST_MERGED
     return small and isinstance(solver, SMO) and solver.is_plain(matrix, sum(sizes[:2]))
 
 
@@ -54,7 +54,7 @@ def _solve(pairs: Pairs, chunk: list[int]) -> list[Outcome]:
     rows, signs = np.concatenate(groups), np.array([1.0, -1.0] * len(chunk)).repeat(lengths)
     ends, bounds = (
         [0, *accumulate(lengths)][::2],
-        pairs.recipe.C * signs * pairs.examples.weights[rows],
+        pairs.settings.C * signs * pairs.examples.weights[rows],
     )
     spans = [slice(*span) for span in pairwise(ends)]
     point, folds = np.zeros((3, len(rows))), np.empty((0, len(rows)))
@@ -85,7 +85,7 @@ def _solve(pairs: Pairs, chunk: list[int]) -> list[Outcome]:
 def _grown(pairs: Pairs, start: Fit, chunk: list[int], rows: Array, lengths: list[int]) -> Array:
     """Give the pairs' former α, which grow with C while some are held at their bound."""
     C, weights, sizes = (
-        pairs.recipe.C,
+        pairs.settings.C,
         pairs.examples.weights[rows],
         np.add(lengths[::2], lengths[1::2]),
     )

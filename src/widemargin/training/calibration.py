@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.runtime.jit import compiled
+from widemargin.jit.decorators import compiled
 
 FOLDS = 5
 _FEWEST_TO_FOLD = 3  # With fewer rows in a class, held-out values say less than fitted ones.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, is_sparse, overflow_error, read_only, require_finite
+from widemargin.jit.decorators import compiled_sums
+from widemargin.jit.simd import at
 from widemargin.kernels import NAMED, Precomputed, parse
-from widemargin.runtime.jit import compiled_sums
-from widemargin.runtime.simd import at
 
 
 def chosen_kernel(

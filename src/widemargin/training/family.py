@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Data, count_rows, is_sparse, take_rows
+from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, gamma_of, is_built_in
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.stored import shared
-from widemargin.runtime.threads import Team
 from widemargin.training.bulk import suits_bulk
-from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit
 from widemargin.training.gram import Distances, Gram, GramTrainer
-from widemargin.training.recipe import Recipe
+from widemargin.training.settings import Settings
+from widemargin.training.targets import Targets
 from widemargin.training.trainer import Trainer
 
 LARGE = 5000
@@ -31,9 +31,9 @@ _KEPT_DISTANCES = 2**28  # bytes, from one batch to the next
 class Job:
     """One fit. Jobs of the same `fold` have the same examples, in which held-out rows weigh 0."""
 
-    recipe: Recipe
+    settings: Settings
     data: Data
-    examples: Callable[[], Examples]
+    examples: Callable[[], Targets]
     fold: Hashable
     size: int
     """The number of training rows."""
@@ -51,7 +51,7 @@ class Result:
 class Family:
     def __init__(self, jobs: list[Job], placement: Placement, team: Team) -> None:
         self.jobs, self._data = jobs, jobs[0].data
-        self.trainer = Trainer(jobs[0].recipe, self._data, placement, team)
+        self.trainer = Trainer(jobs[0].settings, self._data, placement, team)
         self.bytes: float = 8 * (
             self._data.nnz if is_sparse(self._data) else getattr(self._data, "size", 0)
         )
@@ -97,7 +97,7 @@ def families(
     """
     grouped: dict[int, dict[Any, list[Job]]] = {}
     for job in jobs:
-        kernel = job.recipe.kernel
+        kernel = job.settings.kernel
         key = kernel if is_built_in(kernel) else id(kernel)
         grouped.setdefault(id(job.data), {}).setdefault(key, []).append(job)
     local = placement.device == "cpu" and placement.scheduler is None
@@ -123,7 +123,7 @@ def families(
 
 def _suits_gram(family: Family, budget: float) -> bool:
     jobs, first = family.jobs, family.jobs[0]
-    if type(first.recipe.kernel) is not RBF or not isinstance(first.data, np.ndarray):
+    if type(first.settings.kernel) is not RBF or not isinstance(first.data, np.ndarray):
         return False
     count = len(first.data)
     if count >= LARGE or 16 * count**2 > budget:
@@ -133,13 +133,13 @@ def _suits_gram(family: Family, budget: float) -> bool:
     examples = _examples_of(first)
     if examples is None or examples.classes is None:
         return False
-    sizes, recipe = np.bincount(examples.targets[examples.weights > 0]).tolist(), first.recipe
-    if not suits_bulk(recipe, recipe.solver_among(1), family.trainer.matrix, sizes):
+    sizes, settings = np.bincount(examples.targets[examples.weights > 0]).tolist(), first.settings
+    if not suits_bulk(settings, settings.solver_among(1), family.trainer.matrix, sizes):
         return False
     return len(jobs) * math.comb(examples.targets.max() + 1, 2) * _SOLVER_OVERHEAD > count**2
 
 
-def _examples_of(job: Job) -> Examples | None:
+def _examples_of(job: Job) -> Targets | None:
     try:
         return job.examples()
     except ValueError:  # The job will report it, and other folds may be sound.

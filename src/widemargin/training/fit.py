@@ -10,7 +10,7 @@ from widemargin.model import Model
 from widemargin.multiclass import class_pairs
 from widemargin.problems import Problem
 from widemargin.solvers import Solution
-from widemargin.solvers.batch import Result
+from widemargin.solvers.smo.batch import Result
 from widemargin.solvers.solution import Stop
 
 HISTORY = np.dtype([("pair", np.int32), ("objective", float), ("gap", float), ("time", float)])

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.jit.threads import Team
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.centring import NO_ORIGIN, centre_of
 from widemargin.matrix.protocol import Weights, spans
 from widemargin.matrix.rounding import U64
 from widemargin.matrix.stored import PrecomputedMatrix, stored_product
-from widemargin.runtime.threads import Team
 from widemargin.training.trainer import Trainer
 
 _BAND = 128  # rows computed at a time

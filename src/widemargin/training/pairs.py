@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.jit.threads import Team
 from widemargin.matrix.protocol import KernelMatrix
 from widemargin.problems import Problem, largest_nu
-from widemargin.runtime.threads import Team
 from widemargin.solvers import SMO, Solution, Solver
-from widemargin.solvers.batch import Result
+from widemargin.solvers.smo.batch import Result
 from widemargin.training.calibration import fit_sigmoid, kept_rows
-from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit, Machine
-from widemargin.training.recipe import Recipe
+from widemargin.training.settings import Settings
+from widemargin.training.targets import Targets
 from widemargin.watch import Watch
 
 _WORTH_THREADS = 15_000  # multiply-adds in a pair's kernel row: below this, Python dominates
@@ -29,10 +29,10 @@ class Outcome(NamedTuple):
 
 @dataclass(eq=False)
 class Pairs:
-    recipe: Recipe
+    settings: Settings
     solver: Solver
     matrix: KernelMatrix
-    examples: Examples
+    examples: Targets
     groups: list[Array]
     """The rows that have weight, class by class."""
     classes: list[tuple[int, int]]
@@ -74,7 +74,7 @@ class Pairs:
         else:
             rows = np.concatenate([first, second])
             targets = np.repeat([1.0, -1.0], [len(first), len(second)])
-        problem, solver = self._pose(self.recipe, rows, targets), self.solver
+        problem, solver = self._pose(self.settings, rows, targets), self.solver
         if self.start is not None:
             machine = self.start.machines[index]
             problem = machine.seed(problem, self._growth(self.start.C, machine, rows))
@@ -86,13 +86,13 @@ class Pairs:
             return self.calibrated(Machine.of(problem, solution), rows, targets, runs, values)
         return self._fold_by_fold(problem, kept, self.folds[rows])
 
-    def _pose(self, recipe: Recipe, rows: Array, targets: Array) -> Problem:
-        problem = recipe.problem(self.matrix, rows, targets, self.examples.weights[rows])
+    def _pose(self, settings: Settings, rows: Array, targets: Array) -> Problem:
+        problem = settings.problem(self.matrix, rows, targets, self.examples.weights[rows])
         return replace(problem, watch=self.watch)
 
     def _growth(self, former: float, machine: Machine, rows: Array) -> float:
         """Coefficients grow with C while some are held at their bound."""
-        C, largest = self.recipe.C, abs(machine.coefficients).max(initial=0)
+        C, largest = self.settings.C, abs(machine.coefficients).max(initial=0)
         held = largest >= former * self.examples.weights[rows].min() * (1 - 1e-9)
         return C / former if np.isfinite(C) and (held or largest > C) else 1.0
 
@@ -104,8 +104,8 @@ class Pairs:
         def hold_out(fold: int) -> Solution:
             own, out, solution, machine = kept[fold], folds == fold, first, whole
             if not own.all():
-                nu = min(self.recipe.nu, largest_nu(signs[own], self.examples.weights[rows[own]]))
-                part = whole.seed(self._pose(replace(self.recipe, nu=nu), rows[own], signs[own]))
+                nu = min(self.settings.nu, largest_nu(signs[own], self.examples.weights[rows[own]]))
+                part = whole.seed(self._pose(replace(self.settings, nu=nu), rows[own], signs[own]))
                 machine = Machine.of(part, solution := self.solver.solve(part))
                 if not machine.scale:  # This fold has no margin, though the whole fit may have.
                     return first

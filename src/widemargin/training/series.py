@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import count_rows
+from widemargin.jit.threads import Team, single_threaded_blas
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Product, Scaled, Sum
 from widemargin.matrix.binding import Placement
-from widemargin.runtime.threads import Team, single_threaded_blas
-from widemargin.training.examples import Examples
 from widemargin.training.family import LARGE, Family, Job, Result, families
 from widemargin.training.fit import Fit
-from widemargin.training.recipe import Recipe
+from widemargin.training.settings import Settings
+from widemargin.training.targets import Targets
 from widemargin.watch import Watch
 
 _WAVE_BYTES = 2**27  # Families are bound until they hold this much, and are then run together.
 _LOOSEST_TOL = 0.01  # relative to the targets: up to this, a start leaves no mark on the end
 
-Start = tuple[Fit, Examples] | None
+Start = tuple[Fit, Targets] | None
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class _Step:
 
 def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any, Any]) -> None:
     """Finish each job, until the watch expires. Half of the memory is shared, half the solvers'."""
-    team, memory = placement.team(), min(job.recipe.memory for job in jobs) * 2**20
+    team, memory = placement.team(), min(job.settings.memory for job in jobs) * 2**20
     # A device or a cluster is kept busy by one fit.
     runners = team if placement.device == "cpu" and placement.scheduler is None else Team(1)
     cache_size = memory / 2**21 / min(runners.size, len(jobs))
@@ -79,7 +79,9 @@ def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any
 def _steps(family: Family) -> list[_Step]:
     steps: list[_Step] = []
     latest: dict[Hashable, _Step] = {}
-    for job in sorted(family.jobs, key=lambda j: (j.recipe.C, -j.recipe.nu, -j.recipe.epsilon)):
+    for job in sorted(
+        family.jobs, key=lambda j: (j.settings.C, -j.settings.nu, -j.settings.epsilon)
+    ):
         before = latest.get(job.fold)
         step = latest[job.fold] = _Step(family, job, max(before.depth, 0) + 1 if before else 0)
         # On small data, checking another fold's solution costs as much as it saves.
@@ -100,16 +102,16 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         start, step.start, step.end = step.start.result() if step.start else None, None, None
         if watch.expired():
             return
-        recipe, examples = replace(job.recipe, cache_size=cache_size), job.examples()
-        exact = _has_one_end(recipe, examples)
+        settings, examples = replace(job.settings, cache_size=cache_size), job.examples()
+        exact = _has_one_end(settings, examples)
         # A fold that lacks a class numbers the others differently.
         like = start and np.array_equal(start[1].targets, examples.targets)
         guess = start[0] if start and like and exact else None
-        fit = trainer.fit(recipe, examples, _Relay(watch), guess)
+        fit = trainer.fit(settings, examples, _Relay(watch), guess)
         if (
             fit.unfinished and guess and not watch.expired()
         ):  # It would still bear its start's mark.
-            fit = trainer.fit(recipe, examples, _Relay(watch))
+            fit = trainer.fit(settings, examples, _Relay(watch))
         if fit.unfinished and watch.expired():
             return
         left, result = (fit, examples) if exact else None, step.family.result(job, fit)
@@ -122,14 +124,14 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         job.finish(result)
 
 
-def _has_one_end(recipe: Recipe, examples: Examples) -> bool:
+def _has_one_end(settings: Settings, examples: Targets) -> bool:
     """Tell whether a fit ends in the same place from any start."""
-    spread = examples.targets.std() if recipe.formulation.endswith("svr") else 1.0
+    spread = examples.targets.std() if settings.formulation.endswith("svr") else 1.0
     return bool(
-        recipe.solver in ("auto", "smo")
-        and recipe.max_iter < 0
-        and recipe.tol <= _LOOSEST_TOL * spread
-        and _is_convex(recipe.kernel)
+        settings.solver in ("auto", "smo")
+        and settings.max_iter < 0
+        and settings.tol <= _LOOSEST_TOL * spread
+        and _is_convex(settings.kernel)
     )
 
 

@@ -5,18 +5,18 @@ from itertools import chain
 import numpy as np
 
 from widemargin.arrays import Array, Data, require_finite, take_rows
+from widemargin.jit.threads import Team, single_threaded_blas
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
-from widemargin.runtime.threads import Team, single_threaded_blas
 from widemargin.training.bulk import solve_in_bulk, suits_bulk
 from widemargin.training.calibration import FOLDS, deal_folds
-from widemargin.training.examples import Examples
 from widemargin.training.fit import Fit, Machine
 from widemargin.training.pairs import Pairs
-from widemargin.training.recipe import Recipe
+from widemargin.training.settings import Settings
+from widemargin.training.targets import Targets
 from widemargin.watch import Watch
 
 
@@ -27,40 +27,40 @@ class Trainer:
     """Whether every `start` is of the same examples, with a C that is no larger."""
 
     def __init__(
-        self, recipe: Recipe, data: Data, placement: Placement, team: Team | None = None
+        self, settings: Settings, data: Data, placement: Placement, team: Team | None = None
     ) -> None:
         self.data, self.placement, self.team = data, placement, team or placement.team()
-        if isinstance(recipe.kernel, Precomputed) and data.shape[0] != data.shape[1]:
+        if isinstance(settings.kernel, Precomputed) and data.shape[0] != data.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {data.shape}.")
         # Where the coefficients add up to zero, moving the data changes only the intercept.
         self.origin = NO_ORIGIN
-        if isinstance(recipe.kernel, Linear) and recipe.formulation != "one_class":
+        if isinstance(settings.kernel, Linear) and settings.formulation != "one_class":
             require_finite(data)
             self.origin = origin_of(data)
-        budget = recipe.memory * 2**20
-        self.matrix = bind(recipe.kernel, data, placement, self.team, budget, self.origin)
+        budget = settings.memory * 2**20
+        self.matrix = bind(settings.kernel, data, placement, self.team, budget, self.origin)
 
     def fit(
         self,
-        recipe: Recipe,
-        examples: Examples,
+        settings: Settings,
+        examples: Targets,
         watch: Watch | None = None,
         start: Fit | None = None,
     ) -> Fit:
         """Train a model. `start` is a fit of the same classes, whose solution is a good guess."""
         watch, groups, folds = watch or Watch(), _groups(examples), None
         classes = class_pairs(len(groups)) or [(0, 0)]
-        if recipe.probability:
-            folds = deal_folds(groups, len(examples.weights), recipe.seed)
+        if settings.probability:
+            folds = deal_folds(groups, len(examples.weights), settings.seed)
         if start is not None and len(start.machines) != len(classes):
             start = None
-        watch.problems += len(classes) * (1 + FOLDS * recipe.probability)
-        sharers = min(self.team.size, len(classes) * (FOLDS if recipe.probability else 1))
-        solver, matrix = recipe.solver_among(sharers), self.matrix
+        watch.problems += len(classes) * (1 + FOLDS * settings.probability)
+        sharers = min(self.team.size, len(classes) * (FOLDS if settings.probability else 1))
+        solver, matrix = settings.solver_among(sharers), self.matrix
         pairs = Pairs(
-            recipe, solver, matrix, examples, groups, classes, folds, start, self.team, watch
+            settings, solver, matrix, examples, groups, classes, folds, start, self.team, watch
         )
-        bulk = suits_bulk(recipe, solver, matrix, [*map(len, groups)]) and (
+        bulk = suits_bulk(settings, solver, matrix, [*map(len, groups)]) and (
             self.follows_c or not start
         )
         try:
@@ -76,14 +76,14 @@ class Trainer:
                 "Raise nu, scale the data, or use SVC."
             )
         model = self._model(
-            recipe, examples, list(machines), None if folds is None else np.array(sigmoids)
+            settings, examples, list(machines), None if folds is None else np.array(sigmoids)
         )
         unfinished = [run for run in chain(machines, *folded) if run.stop != "converged"]
         worst = max(unfinished, key=lambda run: run.gap, default=None)
-        return Fit(model, list(machines), recipe.C, getattr(solver, "tol", recipe.tol), worst)
+        return Fit(model, list(machines), settings.C, getattr(solver, "tol", settings.tol), worst)
 
     def _model(
-        self, recipe: Recipe, examples: Examples, machines: list[Machine], sigmoids: Array | None
+        self, settings: Settings, examples: Targets, machines: list[Machine], sigmoids: Array | None
     ) -> Model:
         data, classes = self.data, examples.classes
         if len(machines) == 1:  # Its rows are already in the order of the classes.
@@ -95,10 +95,10 @@ class Trainer:
             if classes is None
             else np.bincount(examples.targets[support], minlength=len(classes))
         )
-        precomputed = isinstance(recipe.kernel, Precomputed)
+        precomputed = isinstance(settings.kernel, Precomputed)
         model = Model(
-            recipe.formulation,
-            recipe.kernel,
+            settings.formulation,
+            settings.kernel,
             data.shape[1] if getattr(data, "ndim", 0) == 2 else 1,
             np.empty((0, 0)) if precomputed else take_rows(data, support),
             support,
@@ -107,16 +107,16 @@ class Trainer:
             np.asarray(counts),
             classes,
             sigmoids,
-            recipe.break_ties,
+            settings.break_ties,
             self.placement,
-            self.origin if isinstance(recipe.kernel, Linear) else None,
+            self.origin if isinstance(settings.kernel, Linear) else None,
         )
         if len(self.origin):
             model.intercepts[:] -= model.normals @ self.origin
         return model
 
 
-def _groups(examples: Examples) -> list[Array]:
+def _groups(examples: Targets) -> list[Array]:
     """List the rows that have weight, class by class."""
     rows = examples.weights.nonzero()[0]
     if examples.classes is None:
@@ -128,7 +128,7 @@ def _groups(examples: Examples) -> list[Array]:
     return [rows[begin:end] for begin, end in zip([0, *ends], ends, strict=False)]
 
 
-def _merge(machines: list[Machine], examples: Examples) -> tuple[Array, Array]:
+def _merge(machines: list[Machine], examples: Targets) -> tuple[Array, Array]:
     """Lay out the coefficients of all pairs on one list of support vectors: see `Model`."""
     classes = len(examples.classes if examples.classes is not None else ())
     rows = np.concatenate([machine.rows for machine in machines])

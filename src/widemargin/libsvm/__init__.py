@@ -1,1 +1,0 @@
-"""LIBSVM's data, model and range files, without scikit-learn or pandas."""

@@ -1,0 +1,157 @@
+"""Many fits at once. A learner with a `fit_batch(batch)` method can share work among them."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.utils import _safe_indexing
+
+from widemargin.arrays import Array, count_rows
+from widemargin.model_selection.routing import Metadata, fit_arguments, follows_requests
+from widemargin.model_selection.traits import is_pairwise, unfitted
+from widemargin.watch import Watch
+
+inside_batch = ContextVar("inside_batch", default=False)
+"""Whether the current fit is one of many, so that Ctrl-C belongs to whoever began them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows to train on and rows to predict. The other fields cover all the rows."""
+
+    X: Any
+    y: Array | None
+    weights: Array | None
+    train: Array
+    test: Array
+    groups: Array | None = None
+    params: Metadata = field(default_factory=dict)
+    """Any other metadata, for scikit-learn's routing."""
+
+    def rows(self, which: Array, pairwise: bool = False) -> Any:
+        rows = _safe_indexing(self.X, which)
+        return _safe_indexing(rows, self.train, axis=1) if pairwise else rows
+
+    def targets(self, which: Array) -> Array | None:
+        return None if self.y is None else self.y[which]
+
+    def metadata(self, which: Array | None = None) -> Metadata:
+        """Give the weights, the groups and the rest, for some of the rows or all."""
+        named = {"sample_weight": self.weights, "groups": self.groups} | self.params
+        return {
+            name: _safe_indexing(value, which)
+            if which is not None and self._by_row(value)
+            else value
+            for name, value in named.items()
+            if value is not None
+        }
+
+    def _by_row(self, value: Any) -> bool:
+        listed = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return listed and count_rows(value) == count_rows(self.X)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    learner: Any
+    """Unfitted. Many tasks may hold the same one, so it is never changed."""
+    fold: Fold
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The predictions for a fold's test rows. The rest is made only if it is asked for."""
+
+    predictions: Any
+    make_learner: Callable[[], Any]
+    make_test_rows: Callable[[], Any]
+    """Gives the test rows in the form that the fitted learner takes."""
+
+    @cached_property
+    def learner(self) -> Any:
+        return self.make_learner()
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`deliver` takes a task's position and its outcome or error, in any order, on any thread.
+
+    Once the `watch` has expired, the remaining tasks are dropped.
+    """
+
+    tasks: Sequence[Task]
+    deliver: Callable[[int, Outcome | Exception], None]
+    watch: Watch = field(default_factory=Watch)
+    threads: int | None = None
+    """The number to use where a learner does not name its own."""
+    notes: dict[Any, Any] = field(default_factory=dict)
+    """Where a learner may leave things for the later batches of the same search."""
+
+    def part(self, tasks: dict[int, Task]) -> "Batch":
+        """Give a batch of these tasks, which stand in for those at the given positions."""
+        positions = list(tasks)
+        return replace(
+            self,
+            tasks=list(tasks.values()),
+            deliver=lambda index, outcome: self.deliver(positions[index], outcome),
+        )
+
+
+def shares_work(learner: Any) -> bool:
+    return hasattr(learner, "fit_batch") and not is_pairwise(learner)
+
+
+def takes_only(learner: Any, fold: Fold, weights: Array | None) -> bool:
+    """Tell whether routing gives the learner these weights and nothing else, as a batch would."""
+    if not follows_requests(learner):
+        return True
+    try:
+        arguments = fit_arguments(learner, fold.metadata())
+    except UnsetMetadataPassedError:  # Its own fit reports this.
+        return False
+    return arguments.pop("sample_weight", None) is weights and not arguments
+
+
+def fit_all(batch: Batch) -> None:
+    """Fit each class of learner through its `fit_batch`, or one by one if it has none."""
+    learners = {id(task.learner): task.learner for task in batch.tasks}
+    kinds = {key: type(one) if shares_work(one) else None for key, one in learners.items()}
+    groups: dict[type | None, dict[int, Task]] = {}
+    for index, task in enumerate(batch.tasks):
+        kind = kinds[id(task.learner)]
+        shared = kind and takes_only(task.learner, task.fold, task.fold.weights)
+        groups.setdefault(kind if shared else None, {})[index] = task
+    for kind, tasks in groups.items():
+        part = batch.part(tasks)
+        if kind is None:
+            _fit_each(part)
+        else:
+            part.tasks[0].learner.fit_batch(part)
+
+
+def _fit_each(batch: Batch) -> None:
+    token = inside_batch.set(True)
+    try:
+        for index, task in enumerate(batch.tasks):
+            if batch.watch.expired():
+                return
+            outcome: Outcome | Exception
+            try:
+                outcome = _fit_one(unfitted(task.learner), task.fold)
+            except Exception as error:
+                outcome = error
+            batch.deliver(index, outcome)
+    finally:
+        inside_batch.reset(token)
+
+
+def _fit_one(learner: Any, fold: Fold) -> Outcome:
+    pairwise, train = is_pairwise(learner), fold.train
+    arguments = fit_arguments(learner, fold.metadata(train))
+    learner.fit(fold.rows(train, pairwise), fold.targets(train), **arguments)
+    test_rows = fold.rows(fold.test, pairwise) if len(fold.test) else None
+    predictions = None if test_rows is None else learner.predict(test_rows)
+    return Outcome(predictions, lambda: learner, lambda: test_rows)

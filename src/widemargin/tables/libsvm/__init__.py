@@ -1,0 +1,1 @@
+"""LIBSVM's text format for sparse rows, without scikit-learn or pandas."""
