@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, AutoSVC, AutoSVR, NuSVC, cross_validate
-from widemargin.auto import study
+from widemargin.auto import search as auto_search
 from widemargin.auto.encoding import Encoding
 
 PENGUINS = pd.read_csv(Path(__file__).parents[2] / "examples" / "penguins.csv")
@@ -77,7 +77,9 @@ def test_each_fold_learns_its_own_encoding(monkeypatch):
 def test_the_score_comes_from_folds_that_the_search_never_saw(monkeypatch):
     calls = []
     monkeypatch.setattr(
-        study, "cross_validate", lambda *a, **k: calls.append(k["cv"]) or cross_validate(*a, **k)
+        auto_search,
+        "cross_validate",
+        lambda *a, **k: calls.append(k["cv"]) or cross_validate(*a, **k),
     )
     rows, y = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % 2
     fitted = AutoSVC(probability=False, budget=8).fit(rows, y)
@@ -157,9 +159,11 @@ def test_weighting_finds_the_column_that_matters():
 
 
 def test_weights_are_learnt_inside_each_fold(monkeypatch):
-    sizes, weights = [], study.weights
+    sizes, weights = [], auto_search.relevance_weights
     monkeypatch.setattr(
-        study, "weights", lambda rows, *rest: sizes.append(len(rows)) or weights(rows, *rest)
+        auto_search,
+        "relevance_weights",
+        lambda rows, *rest: sizes.append(len(rows)) or weights(rows, *rest),
     )
     AutoSVR(**FIXED, epsilon=0.1, weighting=1, cv=4).fit(*waves())
     assert sizes[-5:] == [150] * 4 + [200]

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.auto.scaling import Scaling, with_target_scaling
-from widemargin.io.onnx import write_onnx
+from widemargin.auto.targets import with_target_scaling
+from widemargin.io.onnx import Scaling, write_onnx
 
 onnx = pytest.importorskip("onnx")
 

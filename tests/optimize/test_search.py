@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
 
-from widemargin.optimize.compass import Compass
-from widemargin.optimize.genetic import Genetic
-from widemargin.optimize.grid import Grid
-from widemargin.optimize.swarm import ParticleSwarm
+from widemargin.optimize.search import Compass, Genetic, Grid, ParticleSwarm
 
 SEARCHES = [Genetic(random_state=0), ParticleSwarm(random_state=0), Grid(), Compass(halvings=5)]
 CENTRE = np.array([0.3, 0.65, 0.42, 0.77])

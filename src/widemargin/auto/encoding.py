@@ -1,15 +1,20 @@
 """Turn coded columns into the rows that a machine sees. This is all that a fold has to refit."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
-from widemargin.arrays import Array, Data
+from widemargin.arrays import Array, Data, densified
+from widemargin.kernels import RBF
 
 MISSING, UNSEEN = -1, -2  # codes beside a category's own, which count from 0
 _MOST_DENSE_INDICATORS = 300
 _RARE = 0.1  # A sparse column is scaled as if at least this share of it were filled.
+_PILOT_ROWS, _RIDGE = 800, 0.1
+_FAINTEST = 1e-3  # of the steepest slope
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,3 +126,39 @@ def _deviations(offsets: Array, counts: Array) -> Array:
     """Give each column's root mean square, without squaring anything huge or tiny."""
     largest = np.fmax(np.fmax.reduce(abs(offsets)), np.finfo(float).tiny)
     return largest * np.sqrt(np.nansum((offsets / largest) ** 2, axis=0) / counts)
+
+
+def require_width(width: int, expected: int) -> None:
+    if width != expected:
+        raise ValueError(
+            f"X has {width} features, but the model is expecting {expected} features as input."
+        )
+
+
+def as_table(X: Any) -> Any:
+    """Give something with rows and columns. Lists keep their numbers beside their text."""
+    table = X if hasattr(X, "shape") else np.array(X, object)
+    if len(table.shape) != 2:
+        raise ValueError(
+            f"X must have rows and columns, but has the shape {table.shape}. Reshape your data."
+        )
+    return table
+
+
+def relevance_weights(rows: Data, targets: Array, count: int, power: float) -> Array:
+    """Weigh the first `count` columns by their slopes in a quick kernel ridge fit, to this power.
+
+    Stretching the columns along which the target changes fast gives each its own length scale in
+    the RBF kernel. The mean square of the weights is 1, so the same values of gamma still suit.
+    """
+    sample = np.linspace(0, len(targets) - 1, min(len(targets), _PILOT_ROWS)).astype(int)
+    rows, targets = densified(rows[sample]), targets[sample]
+    gram = RBF(0.5 / (rows.var(axis=0).sum() or 1.0))(rows, rows)
+    ridged = gram + _RIDGE * np.eye(len(rows))
+    terms = gram * scipy.linalg.solve(ridged, targets - targets.mean(), assume_a="pos")
+    # The gradient of Σⱼ aⱼ K(x, xⱼ) is 2 gamma Σⱼ aⱼ K(x, xⱼ) (xⱼ − x).
+    numbers = rows[:, :count]
+    gradients = terms @ numbers - terms.sum(axis=1, keepdims=True) * numbers
+    slopes = np.linalg.norm(gradients, axis=0)
+    result = np.maximum(slopes / (slopes.max() or 1.0), _FAINTEST) ** power
+    return result / np.sqrt(np.mean(result**2))

@@ -17,17 +17,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
-from widemargin.auto.labels import as_labels, spelt_alike
 from widemargin.auto.preparation import Preparation
-from widemargin.auto.study import Study
+from widemargin.auto.search import SettingsSearch
 from widemargin.auto.summary import Summary
-from widemargin.auto.targets import Classes, Quantity, Target
+from widemargin.auto.targets import ClassTarget, RegressionTarget, Target, as_labels
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.tables.names import listed
 from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.spellings import spelt_alike
 
 _TUNABLE = ("C", "nu", "gamma", "epsilon", "degree", "coef0")
 _USUAL_NU = 0.05  # OneClassSVM's own 0.5 would call half of the rows outliers.
@@ -72,21 +72,23 @@ class Auto(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the settings, score them, and train with them on all rows."""
-        study = Study(self, X, y)
-        machine = clone(study.machine).set_params(verbose=study.verbose)
-        encoder = clone(study.encoder).fit(study.rows, study.target.values)
-        machine = study.target.fit(machine, encoder.transform(study.rows)).set_params(verbose=False)
-        self.search_, self.validation_ = study.search, study.validation
-        preparation = Preparation(study.columns, study.named, encoder.encoding_)
-        return self._adopt(preparation, machine, study.summary)
+        search = SettingsSearch(self, X, y)
+        machine = clone(search.machine).set_params(verbose=search.verbose)
+        encoder = clone(search.encoder).fit(search.rows, search.target.values)
+        machine = search.target.fit(machine, encoder.transform(search.rows)).set_params(
+            verbose=False
+        )
+        self.search_, self.validation_ = search.tuned, search.validation
+        preparation = Preparation(search.columns, search.named, encoder.encoding_)
+        return self._adopt(preparation, machine, search.summary)
 
     def assess(self, X: Any, y: Any = None) -> tuple[Summary, tuple[Column, ...]]:
         """Choose the settings and score them as `fit` does, but train no final model."""
-        study = Study(self, X, y)
-        return study.summary, study.columns
+        search = SettingsSearch(self, X, y)
+        return search.summary, search.columns
 
     def predict(self, X: Any) -> Array:
-        return self._ask("predict", X)
+        return self._call_machine("predict", X)
 
     @property
     def best_estimator_(self) -> Pipeline:
@@ -97,7 +99,7 @@ class Auto(BaseEstimator):
     def _target(self, y: Any, count: int) -> Target:
         return Target(count)
 
-    def _ask(self, method: str, X: Any) -> Array:
+    def _call_machine(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
         return getattr(self.machine_, method)(self.preparation_.transform(X))
 
@@ -138,19 +140,60 @@ class Auto(BaseEstimator):
 class AutoSVC(ClassifierMixin, Auto):
     """A classifier for a frame, a dict, a list of dicts, an array or a sparse matrix as it is.
 
-    It sets useless columns aside, imputes, encodes and scales the rest, and searches for whichever
-    of `C` and `gamma` is left as None. Giving `nu` makes it a `NuSVC`. `machine` is an `SVC` or
-    `NuSVC` that brings any other setting, such as the solver or the device.
+    It sets useless columns aside, imputes, encodes and scales the rest, and tunes an `SVC`.
 
-    `metric` is a scorer's name or a function (y_true, y_predicted). Of two classes, `positive` is
-    the one that a name such as "f1" speaks of: by default 1, true or yes, or else the rarer.
+    Parameters
+    ----------
+    kernel : str or Kernel, optional
+        The default is "rbf".
+    C, gamma, degree, coef0 : optional
+        As in `SVC`. Each that is None, and that the kernel has a range for, is searched.
+    nu : float, optional
+        Giving it makes the machine a `NuSVC`.
+    class_weight : dict or "balanced", optional
+        As in `SVC`.
+    probability : bool, default=True
+        Calibrate, so that `predict_proba` works.
+    machine : SVC or NuSVC, optional
+        Brings any other setting, such as the solver or the device.
+    metric : str or callable, optional
+        A scorer's name or a function `(y_true, y_predicted)`. The default is accuracy.
+    positive : label, optional
+        Of two classes, the one that a metric such as "f1" speaks of. The default is 1, true or
+        yes, or else the rarer.
+    scale : bool, default=True
+        Standardise the numbers.
+    drop, keep : str or list of str, optional
+        Columns to set aside, and columns to use whatever they look like.
+    types : dict, optional
+        Makes a column a "number", "category", "date" or "text", as in `{"zip": "category"}`.
+    cv : int, default=5
+        The number of fresh folds that score the chosen settings, or 0 for no score.
+    budget : int, optional
+        The most candidates to try. The search usually stops by itself, at about 50.
+    search_rows : int, default=5000
+        Search on a sample of about this many rows, where there are more.
+    random_state : int, default=0
+        Seeds the samples and the folds.
+    verbose : bool, optional
+        Show progress. The default is to do so on a terminal.
 
-    `drop` names columns to set aside, and `keep` names columns to use whatever they look like.
-    `types`, such as {"zip": "category"}, makes a column a "number", "category", "date" or "text".
+    Attributes
+    ----------
+    best_params_, cv_score_
+        The chosen settings, and their score on the fresh folds.
+    columns_ : tuple of Column
+        How each column is read, or why it was set aside.
+    machine_ : SVC or NuSVC
+        Fitted on the encoded rows.
 
-    The search tries at most `budget` candidates on about `search_rows` rows. The winner is then
-    scored on `cv` fresh folds of all rows, or not at all if `cv` is 0. `verbose` shows progress:
-    by default, on a terminal.
+    Examples
+    --------
+    >>> from widemargin import AutoSVC
+    >>> X = {"mass": [3.1, 3.4, 3.3, 5.0, 5.4, 5.2] * 3, "island": ["a", "b", None] * 6}
+    >>> model = AutoSVC(budget=5).fit(X, (["small"] * 3 + ["large"] * 3) * 3)
+    >>> model.predict({"mass": 5.3, "island": "b"}).tolist()
+    ['large']
     """
 
     machines = (SVC, NuSVC)
@@ -183,12 +226,12 @@ class AutoSVC(ClassifierMixin, Auto):
         store_arguments(self, locals())
 
     def decision_function(self, X: Any) -> Array:
-        return self._ask("decision_function", X)
+        return self._call_machine("decision_function", X)
 
     @available_if(lambda auto: auto.probability)
     def predict_proba(self, X: Any) -> Array:
         """Give each row's probability for each of `classes_`."""
-        return self._ask("predict_proba", X)
+        return self._call_machine("predict_proba", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy."""
@@ -196,17 +239,52 @@ class AutoSVC(ClassifierMixin, Auto):
         return super().score(X, spelt_alike(as_labels(y), self.classes_), sample_weight)
 
     def _target(self, y: Any, count: int) -> Target:
-        return Classes(self, y, count, self.metric, self.positive)
+        return ClassTarget(self, y, count, self.metric, self.positive)
 
 
 class AutoSVR(RegressorMixin, Auto):
-    """A regressor for a table as it is, with the arguments of `AutoSVC`.
+    """A regressor for a table as it is. It prepares and tunes as `AutoSVC` does.
 
-    With `scale` it standardises the target too, and `C` and `epsilon` are in that unit. The fitted
-    `machine_` is converted back, so it answers in the target's own.
+    Parameters
+    ----------
+    kernel : str or Kernel, optional
+        The default is "rbf".
+    C, gamma, degree, coef0, epsilon : optional
+        As in `SVR`. Each that is None, and that the kernel has a range for, is searched.
+    weighting : float, optional
+        From 0 to 1: how far the numeric columns are stretched by their effect on the target.
+        Left as None it is searched along with `gamma`, and is 0 if that is fixed.
+    nu : float, optional
+        Giving it makes the machine a `NuSVR`.
+    machine : SVR or NuSVR, optional
+        Brings any other setting, such as the solver or the device.
+    metric : str or callable, optional
+        A scorer's name or a function `(y_true, y_predicted)`. The default is R².
+    scale : bool, default=True
+        Standardise the numbers and the target. `C` and `epsilon` are then in that unit, and the
+        fitted `machine_` is converted back to the target's own.
+    drop, keep : str or list of str, optional
+        Columns to set aside, and columns to use whatever they look like.
+    types : dict, optional
+        Makes a column a "number", "category", "date" or "text", as in `{"zip": "category"}`.
+    cv : int, default=5
+        The number of fresh folds that score the chosen settings, or 0 for no score.
+    budget : int, optional
+        The most candidates to try. The search usually stops by itself, at about 50.
+    search_rows : int, default=5000
+        Search on a sample of about this many rows, where there are more.
+    random_state : int, default=0
+        Seeds the samples and the folds.
+    verbose : bool, optional
+        Show progress. The default is to do so on a terminal.
 
-    `weighting`, from 0 to 1, is how far the numeric columns are stretched by their effect on the
-    target. Left as None it is searched along with `gamma`, and is 0 if that is fixed.
+    Examples
+    --------
+    >>> from widemargin import AutoSVR
+    >>> areas = [30.5 + 2.5 * k for k in range(40)]
+    >>> model = AutoSVR(budget=9).fit({"area": areas}, [4 * area for area in areas])
+    >>> model.cv_score_ > 0.95
+    True
     """
 
     machines = (SVR, NuSVR)
@@ -237,11 +315,42 @@ class AutoSVR(RegressorMixin, Auto):
         store_arguments(self, locals())
 
     def _target(self, y: Any, count: int) -> Target:
-        return Quantity(self, y, count, self.metric, self.scale)
+        return RegressionTarget(self, y, count, self.metric, self.scale)
 
 
 class AutoOneClass(OutlierMixin, Auto):
-    """A novelty detector for a table as it is. With no target to score, it tunes nothing."""
+    """A novelty detector for a table as it is. With no target to score, it tunes nothing.
+
+    Parameters
+    ----------
+    kernel : str or Kernel, optional
+        The default is "rbf".
+    gamma, degree, coef0 : optional
+        As in `OneClassSVM`.
+    nu : float, optional
+        About this share of the rows are taken for outliers. The default is 0.05.
+    machine : OneClassSVM, optional
+        Brings any other setting, such as the solver or the device.
+    scale : bool, default=True
+        Standardise the numbers.
+    drop, keep : str or list of str, optional
+        Columns to set aside, and columns to use whatever they look like.
+    types : dict, optional
+        Makes a column a "number", "category", "date" or "text", as in `{"zip": "category"}`.
+    cv : int, default=5
+        The number of fresh folds that score the chosen settings, or 0 for no score.
+    random_state : int, default=0
+        Seeds the samples and the folds.
+    verbose : bool, optional
+        Show progress. The default is to do so on a terminal.
+
+    Examples
+    --------
+    >>> from widemargin import AutoOneClass
+    >>> model = AutoOneClass().fit({"load": [0.5 + k % 7 / 10 for k in range(50)]})
+    >>> model.predict({"load": 9.0}).tolist()
+    [-1]
+    """
 
     machines = (OneClassSVM,)
 
@@ -265,7 +374,7 @@ class AutoOneClass(OutlierMixin, Auto):
         store_arguments(self, locals())
 
     def decision_function(self, X: Any) -> Array:
-        return self._ask("decision_function", X)
+        return self._call_machine("decision_function", X)
 
     def _template(self) -> tuple[Any, list[str]]:
         machine, free = super()._template()

@@ -12,12 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.arrays import Array, densified
-from widemargin.auto.columns import as_table, name_of, require_width, used
-from widemargin.auto.encoding import UNSEEN
-from widemargin.tables.names import listed, match, missing_columns
+from widemargin.auto.encoding import UNSEEN, as_table, require_width
+from widemargin.tables.names import listed, match, missing_columns, name_of
 from widemargin.tables.options import TableError
 from widemargin.tables.schema.cells import Cells, as_cells, is_text
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.columns import Column, used
 from widemargin.tables.schema.inference import Origin
 from widemargin.tables.table import Table, columns_of, read_cells
 

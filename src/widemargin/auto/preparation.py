@@ -7,8 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Data
-from widemargin.auto.columns import as_table, require_width
-from widemargin.auto.encoding import Encoding, SparseScaling
+from widemargin.auto.encoding import Encoding, SparseScaling, as_table, require_width
 from widemargin.tables.schema.columns import Column
 
 

@@ -1,7 +1,14 @@
-"""What a tuned model remembers of how it was made."""
+"""What a tuned model remembers of how it was made, and where predictions differ from the truth.
+
+scikit-learn's metrics would take a second to load.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+
+from widemargin.arrays import Array
 from widemargin.tables.schema.columns import Column
 
 _IMBALANCED = 3  # the commonest class over the rarest
@@ -35,3 +42,61 @@ class Summary:
     def imbalanced(self) -> bool:
         counts = self.class_counts
         return bool(counts) and max(counts) >= _IMBALANCED * min(counts)
+
+
+class RegressionErrors(NamedTuple):
+    r2: float
+    """NaN if the true values are all the same."""
+    rmse: float
+    mae: float
+
+    @classmethod
+    def of(cls, truth: Array, predicted: Array) -> RegressionErrors:
+        squared, absolute = np.mean((truth - predicted) ** 2), np.mean(abs(truth - predicted))
+        r2 = 1 - squared / truth.var() if np.ptp(truth) else np.nan
+        return cls(float(r2), float(np.sqrt(squared)), float(absolute))
+
+
+class ClassScores(NamedTuple):
+    """A share of no rows is None."""
+
+    name: str
+    rows: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    mistaken_for: str | None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    names: list[str]
+    counts: Array
+    """A line for each actual class, and a column for each predicted one."""
+
+    @classmethod
+    def of(cls, actual: Array, predicted: Array, names: list[str]) -> Confusion:
+        """Count rows, given as places among the `names`."""
+        counts = np.zeros((len(names), len(names)), int)
+        np.add.at(counts, (actual, predicted), 1)
+        return cls(names, counts)
+
+    @property
+    def by_class(self) -> list[ClassScores]:
+        right, wrong = self.counts.diagonal(), self.counts - np.diag(self.counts.diagonal())
+        rows, calls = self.counts.sum(axis=1), self.counts.sum(axis=0)
+        return [
+            ClassScores(
+                name,
+                int(rows[k]),
+                _share(right[k], calls[k]),
+                _share(right[k], rows[k]),
+                _share(2 * right[k], rows[k] + calls[k]),
+                self.names[wrong[k].argmax()] if wrong[k].any() else None,
+            )
+            for k, name in enumerate(self.names)
+        ]
+
+
+def _share(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None

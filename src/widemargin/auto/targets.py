@@ -5,19 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from widemargin.arrays import Array
-from widemargin.auto.labels import as_labels, spelt_alike
-from widemargin.auto.scaling import with_target_scaling
 from widemargin.estimators.inputs import checked_targets
-from widemargin.model_selection.batch import Outcome
+from widemargin.model import Model
 from widemargin.model_selection.folds import whole
-from widemargin.model_selection.metrics import Metric
+from widemargin.model_selection.scoring import Metric
 from widemargin.tables.names import listed
 from widemargin.tables.schema.cells import number, spelt
-from widemargin.tables.schema.spellings import canonical, respellings
+from widemargin.tables.schema.spellings import canonical, respellings, spelt_alike
 
 
 class Target:
@@ -47,7 +46,7 @@ class Target:
         return machine.fit(rows)
 
 
-class Classes(Target):
+class ClassTarget(Target):
     """Named metrics see class numbers, of which 1 is the positive class if there are two."""
 
     def __init__(self, owner: Any, y: Any, count: int, metric: Any, positive: Any) -> None:
@@ -109,7 +108,7 @@ class Classes(Target):
         return machine.fit(rows, self._labels)
 
 
-class Quantity(Target):
+class RegressionTarget(Target):
     """Standardising only sets the unit of C, epsilon and tol, so all folds may share it."""
 
     def __init__(self, owner: Any, y: Any, count: int, metric: Any, scale: bool) -> None:
@@ -142,13 +141,44 @@ class _InOwnUnits:
 
     def __call__(self, truth: Array, predicted: Array) -> float:
         truth, predicted = self._restored(truth), self._restored(predicted)
-        rows = whole(predicted, truth, None)
-        outcome = Outcome(predicted, _Echo, lambda: predicted)
-        return self._metric(replace(rows, test=rows.train), outcome)
+        return self._metric.on_all_rows(
+            whole(predicted, truth, None), predicted, _IdentityRegressor()
+        )
 
 
-class _Echo(RegressorMixin, BaseEstimator):
+class _IdentityRegressor(RegressorMixin, BaseEstimator):
     """A scorer wants a learner to ask. This one is handed its answers."""
 
     def predict(self, X: Array) -> Array:
         return X
+
+
+def as_labels(y: Any) -> Any:
+    """Give labels as a NumPy array of their own type, whatever dtype or library held them."""
+    if y is None:
+        return None
+    labels = np.asarray(y)
+    if (blank := np.asarray(pd.isna(np.asarray(y, object)))).any():
+        raise ValueError(f"y has no value in row {blank.argmax()}. Leave such rows out.")
+    held = pd.api.types.infer_dtype(labels.ravel()) if labels.dtype == object else None
+    if held in ("integer", "boolean", "floating", "mixed-integer-float"):
+        return np.array(labels.tolist())
+    if held == "date":
+        return labels.astype("datetime64[D]")
+    if held not in (None, "string", "empty"):
+        kinds = sorted({type(label).__name__ for label in labels.ravel()})
+        raise ValueError(
+            f"Labels must be all numbers, all text or all dates, but y holds {listed(kinds)}. "
+            "Convert them, as y.astype(str) does."
+        )
+    return labels
+
+
+def with_target_scaling(model: Model, offset: float, scale: float) -> Model:
+    """Give the regression that predicts `offset + scale * model.predict(x)`."""
+    return replace(
+        model,
+        coefficients=model.coefficients * scale,
+        intercepts=model.intercepts * scale + offset,
+        laplace_scale=model.laplace_scale and model.laplace_scale * scale,
+    )

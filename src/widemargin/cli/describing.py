@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from widemargin.auto.columns import used
 from widemargin.auto.summary import Summary
 from widemargin.cli.terminal import counted
 from widemargin.model import Model
 from widemargin.tables.names import listed
-from widemargin.tables.schema.columns import CLOCKS, Column
+from widemargin.tables.schema.columns import CLOCKS, Column, used
 
 Lines = list[tuple[str, str]]
 _MARKS = {".": "point", ",": "comma"}

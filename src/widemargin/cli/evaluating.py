@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.auto.mistakes import Confusion, Errors
+from widemargin.auto.summary import Confusion, RegressionErrors
 from widemargin.cli.describing import names_of_classes
 from widemargin.cli.inputs import Input, left_out_notes
 from widemargin.cli.labels import places_among
@@ -64,7 +64,7 @@ def _gathered(predictor: Predictor, data: Input) -> tuple[Array, Array, list[Lef
 
 
 def _errors(truth: Array, predicted: Array) -> tuple[dict[str, Any], list[str]]:
-    facts = Errors.of(truth, predicted)._asdict()
+    facts = RegressionErrors.of(truth, predicted)._asdict()
     lines = aligned([(name.upper(), f"{facts[name]:.6g}") for name in ("rmse", "mae")])
     return {"metric": "r2", "score": facts["r2"], **facts}, lines
 

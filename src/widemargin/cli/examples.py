@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.auto.columns import used
 from widemargin.auto.encoding import Encoding
 from widemargin.auto.frames import coded
 from widemargin.auto.selection import select_columns
@@ -19,7 +18,7 @@ from widemargin.tables.delimited import LeftOut
 from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.options import Kind, ReadOptions
 from widemargin.tables.reading import read_table
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.columns import Column, used
 from widemargin.tables.schema.parsing import parse
 from widemargin.tables.table import Table
 

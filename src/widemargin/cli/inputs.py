@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
-from widemargin.auto.columns import used
 from widemargin.cli.labels import spelt
 from widemargin.cli.predictor import Predictor
 from widemargin.cli.terminal import counted, tell
@@ -19,7 +18,7 @@ from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import ReadOptions
 from widemargin.tables.reading import read_chunks
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.columns import Column, used
 from widemargin.tables.source import Source, opened
 from widemargin.tables.table import Misfits, Table
 

@@ -14,7 +14,6 @@ from widemargin.io import document
 from widemargin.io.document import AutoRecord, MachineRecord, WrapperRecord
 from widemargin.io.exports import widened
 from widemargin.io.preparations import parts_of
-from widemargin.io.records import require
 from widemargin.kernels import Precomputed
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
@@ -34,12 +33,12 @@ class Predictor:
         place = place or PlaceOptions()
         placement = Placement(place.threads, place.device, place.scheduler)
         found = document.read_file(path)
-        with document.blaming(path):
+        with document.reported_as_damage(path):
             opened = cls(found) if isinstance(found, Model) else cls._of(found, placement)
         return replace(opened, model=replace(opened.model, placement=placement))
 
     @classmethod
-    def _of(cls, record: document.Learner, placement: Placement) -> Predictor:
+    def _of(cls, record: document.LearnerRecord, placement: Placement) -> Predictor:
         if isinstance(record, WrapperRecord):
             from widemargin.io.models import learner_of
 
@@ -50,11 +49,7 @@ class Predictor:
         if isinstance(record, AutoRecord):
             preparation, model = parts_of(record)
             return cls(model, record.machine, preparation, record.summary)
-        model, names = record.model.model(), record.feature_names
-        require(
-            names is None or len(names) == model.n_features, "its names do not match its columns"
-        )
-        return cls(model, record)
+        return cls(record.restored(), record)
 
     @property
     def classes(self) -> Array | None:

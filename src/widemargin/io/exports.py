@@ -9,20 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import used
 from widemargin.auto.encoding import SparseScaling
 from widemargin.auto.preparation import Preparation
-from widemargin.auto.scaling import Scaling
 from widemargin.io.atomic import Transaction
 from widemargin.io.libsvm.models import TIE_NOTICE, changes_ties, is_libsvm_model, model_blocks
 from widemargin.io.libsvm.ranges import range_file
-from widemargin.io.onnx import write_onnx
+from widemargin.io.onnx import Scaling, write_onnx
 from widemargin.kernels import is_built_in, parse
 from widemargin.model import Model
 from widemargin.tables.names import listed
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema.columns import Column, used
 
-_CRUSHING = 1e300  # A column that is divided by this has no effect.
+_HUGE_SCALE = 1e300  # A column that is divided by this has no effect.
 
 
 def export(
@@ -30,22 +28,22 @@ def export(
 ) -> list[str]:
     """Write the file, and for LIBSVM any range file. Give what their user must know."""
     path, notices = os.fspath(path), []
-    way = None if preparation is None else _Way.of(preparation)
+    mapping = None if preparation is None else _InputMap.of(preparation)
     if preparation and preparation.columns:
         names = [column.name for column in _inputs(preparation)]
         if len(names) < preparation.n_features:
             notices.append(f"Its input is the table's columns of numbers: {listed(names)}.")
     files: dict[str, Iterable[bytes]]
     if format == "onnx":
-        files = {path: [write_onnx(model) if way is None else write_onnx(*way.spread(model))]}
-    elif way is None or way.changes_nothing:
+        files = {
+            path: [write_onnx(model) if mapping is None else write_onnx(*mapping.spread(model))]
+        }
+    elif mapping is None or mapping.changes_nothing:
         files = {path: model_blocks(model)}
     else:
         first = 1 if model.first_index is None else model.first_index
-        files = {
-            range_path(path): [range_file(way.scaling, way.places + first)],
-            path: model_blocks(model, way.homes + first),
-        }
+        ranges = range_file(mapping.scaling.offsets, mapping.scaling.scales, mapping.places + first)
+        files = {range_path(path): [ranges], path: model_blocks(model, mapping.positions + first)}
         notices.append(f"It takes scaled rows. Scale them with: svm-scale -r {range_path(path)}")
     if format == "libsvm" and model.sigmoids is not None:
         notices.append("It predicts the most probable class, so run svm-predict with -b 1.")
@@ -88,7 +86,7 @@ def _inputs(preparation: Preparation) -> list[Column]:
 
 
 @dataclass(frozen=True)
-class _Way:
+class _InputMap:
     """A preparation as the scaling of an input of numbers, which may hold columns set aside."""
 
     width: int
@@ -96,11 +94,11 @@ class _Way:
     """The columns of the input that count."""
     scaling: Scaling
     """That of those columns."""
-    homes: Array
+    positions: Array
     """The place in the input of each of the model's columns. Marks for blanks come last."""
 
     @classmethod
-    def of(cls, preparation: Preparation) -> _Way | None:
+    def of(cls, preparation: Preparation) -> _InputMap | None:
         encoding = preparation.encoding
         if isinstance(encoding, SparseScaling):
             if not len(places := encoding.numbers):
@@ -129,8 +127,8 @@ class _Way:
         given, places, width = self.scaling, self.places, self.width
         if len(places) == width:
             return model, given
-        offsets, scales, fills = np.zeros(width), np.full(width, _CRUSHING), np.zeros(width)
+        offsets, scales, fills = np.zeros(width), np.full(width, _HUGE_SCALE), np.zeros(width)
         offsets[places], scales[places] = given.offsets, given.scales
         fills[places] = 0 if given.fills is None else given.fills
-        model = widened(model, self.homes, width + len(given.flagged))
+        model = widened(model, self.positions, width + len(given.flagged))
         return model, Scaling(offsets, scales, fills, places[given.flagged])

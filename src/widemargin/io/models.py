@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.auto.columns import name_of, names_of
 from widemargin.auto.estimators import Auto, AutoOneClass, AutoSVC, AutoSVR
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.machine import SupportVectorMachine
@@ -19,15 +18,22 @@ from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.io import document
 from widemargin.io.atomic import replacing
-from widemargin.io.document import AutoRecord, Learner, MachineRecord, Parameters, WrapperRecord
+from widemargin.io.document import (
+    AutoRecord,
+    LearnerRecord,
+    MachineRecord,
+    Parameters,
+    WrapperRecord,
+)
 from widemargin.io.exports import export
 from widemargin.io.libsvm.models import KERNELS, with_first_index
 from widemargin.io.preparations import parts_of, preparation_record
-from widemargin.io.records import Labels, ModelRecord, Scalar, require
+from widemargin.io.records import Labels, ModelRecord, Scalar, builtin, require
 from widemargin.kernels import Kernel, Precomputed
 from widemargin.model import Model
 from widemargin.model_selection.tuned import Tuned
 from widemargin.model_selection.wrappers import OneVsOne, OneVsRest, Wrapper
+from widemargin.tables.names import name_of, names_of
 
 _ESTIMATORS = {kind.formulation: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 _AUTOS: dict[type, Any] = {
@@ -38,10 +44,24 @@ _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|set_\w+_request")  # Any subclass 
 
 
 def save(model: Any, path: str | os.PathLike[str], format: str = "json") -> None:
-    """Write a fitted model as "json", "libsvm" or "onnx". A `Tuned` saves its best model.
+    """Write a fitted model to a file. If anything fails, an existing file is left as it was.
 
-    If anything fails, an existing file is left as it was. For "libsvm", the scaling of an `AutoSVC`
-    or `AutoSVR` goes to a range file: the same name with ".range" added.
+    Parameters
+    ----------
+    model : estimator
+        A fitted widemargin estimator. A `Tuned` saves its best one.
+    path : str or path-like
+        The file to write.
+    format : {"json", "libsvm", "onnx"}, default="json"
+        For "libsvm", the scaling of an `AutoSVC` or `AutoSVR` goes to a range file: the same name
+        with ".range" added.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from widemargin import SVC, save
+    >>> with TemporaryDirectory() as folder:
+    ...     save(SVC().fit([[0], [1]], [0, 1]), f"{folder}/svm.model", format="libsvm")
     """
     if format not in ("json", "libsvm", "onnx"):
         raise ValueError(f"Unknown format {format!r}. The known ones are json, libsvm and onnx.")
@@ -62,12 +82,26 @@ def save(model: Any, path: str | os.PathLike[str], format: str = "json") -> None
 def load(path: str | os.PathLike[str], *, first_index: int | None = None) -> Any:
     """Read a JSON or LIBSVM model file, and give the fitted estimator.
 
-    For a LIBSVM model, `first_index` is the index that column 0 of `X` has in the training file:
-    0 or 1. It is needed only if the model lacks index 0 and `X` is wider than its largest index.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its content tells the format.
+    first_index : {0, 1}, optional
+        For a LIBSVM model, the index that column 0 of `X` has in the training file. It is needed
+        only if the model lacks index 0 and `X` is wider than its largest index.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from widemargin import SVC, load, save
+    >>> with TemporaryDirectory() as folder:
+    ...     save(SVC().fit([[0], [1]], ["no", "yes"]), f"{folder}/model.json")
+    ...     load(f"{folder}/model.json").predict([[0.9]]).tolist()
+    ['yes']
     """
     name = os.fspath(path)
     found = document.read_file(name)
-    with document.blaming(name):
+    with document.reported_as_damage(name):
         learner = _libsvm_estimator(found) if isinstance(found, Model) else learner_of(found)
     if first_index is not None:
         if not isinstance(learner, SupportVectorMachine) or learner.model_.first_index is None:
@@ -110,11 +144,11 @@ def record_of(learner: Any) -> Any:
     )
 
 
-def learner_of(record: Learner) -> Any:
+def learner_of(record: LearnerRecord) -> Any:
     if isinstance(record, WrapperRecord):
         return _wrapper_of(record)
     if isinstance(record, MachineRecord):
-        return _machine_of(record, record.model.model())
+        return _machine_of(record, record.restored())
     preparation, model = parts_of(record)
     machine = _machine_of(record.machine, model)
     auto = _AUTOS[type(machine)](**_arguments(record.parameters))
@@ -162,7 +196,6 @@ def _savable(learner: Any) -> Any:
 def _machine_of(record: MachineRecord, model: Model) -> Any:
     estimator = estimator_of(model, **_arguments(record.parameters))
     if (names := record.feature_names) is not None:
-        require(len(names) == model.n_features, "its names do not match its columns")
         estimator.feature_names_in_ = np.array(names, object)
     if record.gap is not None:
         estimator.gap_, estimator.objective_ = record.gap, record.objective
@@ -193,13 +226,8 @@ def _arguments(parameters: Parameters) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """Express an argument in JSON. An object that only training uses becomes None."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, Mapping):
-        return [
-            (key.item() if isinstance(key, np.generic) else key, float(w))
-            for key, w in value.items()
-        ]
+    if isinstance(value := builtin(value), Mapping):
+        return [(builtin(label), float(weight)) for label, weight in value.items()]
     if isinstance(value, Kernel | Precomputed) or (isinstance(value, float) and value == math.inf):
         return str(value)
     return value if isinstance(value, Scalar) else None

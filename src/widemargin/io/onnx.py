@@ -4,12 +4,12 @@ The graph works in float64. The SVM operators of `ai.onnx.ml` work in float32, a
 our rule for tied votes, nor our coupling of probabilities, nor composed kernels.
 """
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Array, densified
-from widemargin.auto.scaling import Scaling
 from widemargin.io.graph import LARGEST, Graph, Outputs, Tensor
 from widemargin.kernels import (
     RBF,
@@ -28,6 +28,18 @@ from widemargin.model import Model, reordered_pairs
 from widemargin.multiclass import CERTAINTY
 
 _COARSEST_STEP = 1e-3  # of a column's range, between one float32 and the next
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The model sees (x − offsets) / scales, and then a 0 or 1 for each column in `flagged`."""
+
+    offsets: Array
+    scales: Array
+    fills: Array | None = None
+    """What stands in for NaN, before the scaling."""
+    flagged: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    """The columns for which the model is also told whether the value was NaN."""
 
 
 def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:

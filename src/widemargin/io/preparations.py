@@ -2,33 +2,26 @@
 
 import numpy as np
 
-from widemargin.auto.columns import used
 from widemargin.auto.encoding import MISSING, Encoding, SparseScaling
 from widemargin.auto.preparation import Preparation
 from widemargin.io.document import AutoRecord, SparsePreparation, TablePreparation
 from widemargin.io.records import require
 from widemargin.model import Model
+from widemargin.tables.schema.columns import used
 
 
 def preparation_record(preparation: Preparation) -> TablePreparation | SparsePreparation:
     encoding = preparation.encoding
     if isinstance(encoding, SparseScaling):
-        return SparsePreparation(
-            encoding.width, encoding.numbers.tolist(), encoding.scales.tolist()
-        )
-    return TablePreparation(
-        preparation.columns,
-        preparation.named,
-        encoding.fills.tolist(),
-        encoding.centres.tolist(),
-        encoding.scales.tolist(),
-        encoding.indicators.tolist(),
-    )
+        numbers, scales = encoding.numbers.tolist(), encoding.scales.tolist()
+        return SparsePreparation(encoding.width, numbers, scales)
+    arrays = encoding.fills, encoding.centres, encoding.scales, encoding.indicators
+    return TablePreparation(preparation.columns, preparation.named, *(a.tolist() for a in arrays))
 
 
 def parts_of(record: AutoRecord) -> tuple[Preparation, Model]:
     """Rebuild both, and check that they belong together."""
-    saved, model = record.preparation, record.machine.model.model()
+    saved, model = record.preparation, record.machine.restored()
     preparation = _table(saved) if isinstance(saved, TablePreparation) else _sparse(saved)
     require(preparation.encoding.width == model.n_features, "its parts differ in width")
     return preparation, model

@@ -29,7 +29,7 @@ class Labels(Record):
     @classmethod
     def of(cls, labels: Array) -> Labels:
         plain = labels.astype({"M": str, "m": np.int64}.get(labels.dtype.kind, labels.dtype))
-        values = [item.item() if isinstance(item, np.generic) else item for item in plain.tolist()]
+        values = [builtin(item) for item in plain.tolist()]
         if not all(isinstance(value, Scalar) for value in values):
             raise ValueError(f"A model file holds labels that are numbers or text, not {labels!r}.")
         return cls(dtype="str" if labels.dtype.kind in "UT" else labels.dtype.name, values=values)
@@ -170,6 +170,11 @@ def require(condition: bool, complaint: str) -> None:
         raise ValueError(complaint)
 
 
+def builtin(value: Any) -> Any:
+    """Give a NumPy scalar as one of Python's own."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _has_shape(table: Array, height: int, width: int) -> bool:
     """A table of no rows does not show its width."""
     return len(table) == height and table.size == height * width
@@ -190,11 +195,6 @@ def _array(items: list[Any] | None) -> Array | None:
 
 
 def _vectors_record(vectors: Data) -> DenseVectors | SparseVectors:
-    if not is_sparse(vectors):
-        return DenseVectors(dtype=vectors.dtype.name, rows=vectors)
-    return SparseVectors(
-        dtype=vectors.dtype.name,
-        starts=vectors.indptr,
-        columns=vectors.indices,
-        values=vectors.data,
-    )
+    if is_sparse(vectors):
+        return SparseVectors(vectors.dtype.name, vectors.indptr, vectors.indices, vectors.data)
+    return DenseVectors(vectors.dtype.name, vectors)

@@ -1,21 +1,31 @@
 """Many fits at once. A learner with a `fit_batch(batch)` method can share work among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from widemargin.arrays import Array, count_rows
-from widemargin.model_selection.routing import Metadata, fit_arguments, follows_requests
-from widemargin.model_selection.traits import is_pairwise, unfitted
+from widemargin.model_selection.learners import (
+    Metadata,
+    fit_arguments,
+    follows_requests,
+    is_pairwise,
+    unfitted,
+)
 from widemargin.watch import Watch
 
 inside_batch = ContextVar("inside_batch", default=False)
 """Whether the current fit is one of many, so that Ctrl-C belongs to whoever began them."""
+_KEPT_BYTES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +110,11 @@ class Batch:
         )
 
 
-def shares_work(learner: Any) -> bool:
+def _shares_work(learner: Any) -> bool:
     return hasattr(learner, "fit_batch") and not is_pairwise(learner)
 
 
-def takes_only(learner: Any, fold: Fold, weights: Array | None) -> bool:
+def _takes_only(learner: Any, fold: Fold, weights: Array | None) -> bool:
     """Tell whether routing gives the learner these weights and nothing else, as a batch would."""
     if not follows_requests(learner):
         return True
@@ -117,12 +127,11 @@ def takes_only(learner: Any, fold: Fold, weights: Array | None) -> bool:
 
 def fit_all(batch: Batch) -> None:
     """Fit each class of learner through its `fit_batch`, or one by one if it has none."""
-    learners = {id(task.learner): task.learner for task in batch.tasks}
-    kinds = {key: type(one) if shares_work(one) else None for key, one in learners.items()}
+    kinds = _once_for_each(lambda one: type(one) if _shares_work(one) else None, batch)
     groups: dict[type | None, dict[int, Task]] = {}
     for index, task in enumerate(batch.tasks):
         kind = kinds[id(task.learner)]
-        shared = kind and takes_only(task.learner, task.fold, task.fold.weights)
+        shared = kind and _takes_only(task.learner, task.fold, task.fold.weights)
         groups.setdefault(kind if shared else None, {})[index] = task
     for kind, tasks in groups.items():
         part = batch.part(tasks)
@@ -155,3 +164,103 @@ def _fit_one(learner: Any, fold: Fold) -> Outcome:
     test_rows = fold.rows(fold.test, pairwise) if len(fold.test) else None
     predictions = None if test_rows is None else learner.predict(test_rows)
     return Outcome(predictions, lambda: learner, lambda: test_rows)
+
+
+def fit_with_pipelines(batch: Batch) -> None:
+    """Like `fit_all`, but split each pipeline so that its last step can share work.
+
+    The transformers are fitted once for each fold. The transformed folds stay in the batch's notes
+    while they fit in memory.
+    """
+    kept = batch.notes.setdefault(fit_with_pipelines, {})
+    key_of = _once_for_each(_key_of_transformers, batch)
+    ready: dict[int, Task] = {}
+    groups: dict[tuple[Hashable, Fold], list[int]] = {}
+    for index, task in enumerate(batch.tasks):
+        if (key := key_of[id(task.learner)]) is None or not _splits_freely(task):
+            ready[index] = task
+        else:
+            groups.setdefault((key, task.fold), []).append(index)
+    heads: dict[int, Pipeline] = {}
+
+    def deliver(index: int, outcome: Outcome | Exception) -> None:
+        if index in heads and isinstance(outcome, Outcome):
+            outcome = _of_pipeline(outcome, heads.pop(index), batch.tasks[index])
+        batch.deliver(index, outcome)
+
+    relayed, held = replace(batch, deliver=deliver), sum(size for *_, size in kept.values())
+    for key, indices in groups.items():
+        if batch.watch.expired():
+            break
+        if key not in kept:
+            if held > _KEPT_BYTES:
+                fit_all(relayed.part(ready))
+                kept.clear()
+                ready, held = {}, 0
+            try:
+                kept[key] = _transformed(batch.tasks[indices[0]])
+            except Exception as error:
+                for index in indices:
+                    batch.deliver(index, error)
+                continue
+            held += kept[key][2]
+        head, fold, _ = kept[key]
+        for index in indices:
+            ready[index], heads[index] = Task(batch.tasks[index].learner[-1], fold), head
+    fit_all(relayed.part(ready))
+
+
+def _once_for_each(function: Callable[[Any], Any], batch: Batch) -> dict[int, Any]:
+    """Give the function's value for each distinct learner, by its id."""
+    learners = {id(task.learner): task.learner for task in batch.tasks}
+    return {identity: function(learner) for identity, learner in learners.items()}
+
+
+def _transformed(task: Task) -> tuple[Pipeline, Fold, int]:
+    """Give a pipeline's fitted transformers, the fold that they make, and its size in bytes."""
+    head, fold = clone(task.learner[:-1]), task.fold
+    learnt = head.fit_transform(fold.rows(fold.train), fold.targets(fold.train))
+    X = _stacked(learnt, head.transform(fold.rows(fold.test)))
+    rows = np.concatenate([fold.train, fold.test])
+    weights = None if fold.weights is None else fold.weights[rows]
+    train, test = np.split(np.arange(len(rows)), [len(fold.train)])
+    size = 16 * X.nnz if sp.issparse(X) else 8 * getattr(X, "size", len(X))
+    return head, Fold(X, fold.targets(rows), weights, train, test), size
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    """Join two sets of rows, in the form that the last step would have been given."""
+    if sp.issparse(first) or sp.issparse(second):
+        return sp.vstack([first, second], "csr")
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat([first, second])
+    return [*first, *second] if isinstance(first, list) else np.concatenate([first, second])
+
+
+def _splits_freely(task: Task) -> bool:
+    """Tell whether routing leaves the transformers without metadata, as they are fitted here."""
+    pipeline, fold = task.learner, task.fold
+    return not follows_requests(pipeline) or (
+        _takes_only(pipeline[:-1], fold, None) and _takes_only(pipeline[-1], fold, fold.weights)
+    )
+
+
+def _key_of_transformers(learner: Any) -> Hashable:
+    """Give the transformers themselves, or None if the learner must stay whole."""
+    if type(learner) is not Pipeline or len(learner) < 2 or not _shares_work(learner[-1]):
+        return None
+    steps = tuple(step for _, step in learner.steps[:-1])
+    hashable = all(isinstance(step, Hashable) for step in steps)
+    return steps if hashable and not is_pairwise(learner) else None
+
+
+def _of_pipeline(outcome: Outcome, head: Pipeline, task: Task) -> Outcome:
+    """Restate the last step's outcome as that of the whole pipeline."""
+    name, fold = task.learner.steps[-1][0], task.fold
+    return Outcome(
+        outcome.predictions,
+        lambda: Pipeline([*head.steps, (name, outcome.learner)]),
+        lambda: fold.rows(fold.test),
+    )

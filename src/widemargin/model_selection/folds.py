@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, count_rows
 from widemargin.model_selection.batch import Fold
-from widemargin.model_selection.routing import follows_requests, requested
+from widemargin.model_selection.learners import follows_requests, requested
 from widemargin.training.targets import checked_weights
 
 Split = tuple[Array, Array]
@@ -42,7 +42,7 @@ def folds_of(data: Fold, cv: Any, classes: bool, random_state: Any) -> list[Fold
     left out.
     """
     if isinstance(cv, Integral):
-        splits = _dealt(data, int(cv), _stratifies(data, classes), random_state)
+        splits = _shuffled_splits(data, int(cv), _stratifies(data, classes), random_state)
     else:
         if follows_requests(cv):
             parts = cv.split(data.X, data.y, **requested(cv, "split", data.metadata()))
@@ -79,7 +79,7 @@ def weighed_rows(data: Fold, pairwise: bool) -> tuple[Any, Array | None]:
     return part.rows(part.train, pairwise), part.targets(part.train)
 
 
-def _dealt(data: Fold, count: int, stratified: bool, random_state: Any) -> list[Split]:
+def _shuffled_splits(data: Fold, count: int, stratified: bool, random_state: Any) -> list[Split]:
     """Split the rows that have weight as if there were no others, then share out the rest."""
     rows = np.flatnonzero(_weighed(data))
     if stratified:
@@ -90,10 +90,10 @@ def _dealt(data: Fold, count: int, stratified: bool, random_state: Any) -> list[
         kind, groups = StratifiedGroupKFold if stratified else GroupKFold, data.groups[rows]
         units = np.unique(data.groups, return_inverse=True)[1]
     splitter = kind(count, shuffle=True, random_state=random_state)
-    homes = data.train % count  # the fold of each row, or of each group
+    assigned = data.train % count  # the fold of each row, or of each group
     for fold, (_, test) in enumerate(splitter.split(rows, data.targets(rows), groups)):
-        homes[units[rows[test]]] = fold
-    held_out = [homes[units] == fold for fold in range(count)]
+        assigned[units[rows[test]]] = fold
+    held_out = [assigned[units] == fold for fold in range(count)]
     return [(data.train[~held], data.train[held]) for held in held_out]
 
 

@@ -14,7 +14,18 @@ from widemargin.arrays import Array
 
 @dataclass(frozen=True)
 class Range:
-    """The numbers from `low` to `high`, both included."""
+    """The numbers from `low` to `high`.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, both included.
+
+    Examples
+    --------
+    >>> Range(0, 10).at(0.5)
+    5.0
+    """
 
     low: float
     high: float
@@ -39,7 +50,18 @@ class Range:
 
 
 class LogRange(Range):
-    """The numbers from `low` to `high`, with equal room for each factor of ten."""
+    """The numbers from `low` to `high`, with equal room for each factor of ten.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, both included and above 0.
+
+    Examples
+    --------
+    >>> LogRange(1, 16).at(0.5)
+    4.0
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -53,7 +75,18 @@ class LogRange(Range):
 
 
 class IntRange(Range):
-    """The whole numbers from `low` to `high`, both included."""
+    """The whole numbers from `low` to `high`.
+
+    Parameters
+    ----------
+    low, high : int
+        The ends, both included.
+
+    Examples
+    --------
+    >>> IntRange(2, 4).at(0.5)
+    3
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,9 +104,17 @@ class IntRange(Range):
 class When:
     """Values that are set only under some choices of other parameters.
 
-    >>> space = {"kernel": ["linear", "rbf"], "gamma": When(LogRange(0.01, 10), kernel="rbf")}
+    Parameters
+    ----------
+    values : Range or list
+        What to search when the conditions hold.
+    **conditions
+        The value that each other parameter must have. A list means any of its items.
 
-    A list, as in `kernel=["rbf", "poly"]`, means any of its items.
+    Examples
+    --------
+    >>> from widemargin import LogRange, When
+    >>> space = {"kernel": ["linear", "rbf"], "gamma": When(LogRange(0.01, 10), kernel="rbf")}
     """
 
     def __init__(self, values: Any, /, **conditions: Any) -> None:
@@ -92,7 +133,20 @@ class When:
 
 @dataclass(frozen=True)
 class Factory:
-    """A space of your own: `build` makes a learner from a point with this many `dimensions`."""
+    """A space of your own, which builds the learner itself.
+
+    Parameters
+    ----------
+    build : callable
+        Makes an unfitted learner from a point of the unit cube.
+    dimensions : int
+        The length of that point.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, Factory, Tuned
+    >>> tuned = Tuned(space=Factory(lambda point: SVC(C=10 ** point[0]), dimensions=1))
+    """
 
     build: Callable[[Array], Any]
     dimensions: int

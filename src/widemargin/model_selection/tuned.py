@@ -2,38 +2,58 @@
 
 import math
 import sys
+import threading
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
-from widemargin.model_selection.batch import Fold, Outcome, inside_batch
+from widemargin.model_selection.batch import Fold, inside_batch
 from widemargin.model_selection.folds import folds_of, most_folds, weighed_rows, whole
-from widemargin.model_selection.judges import Exam, judge_for
-from widemargin.model_selection.metrics import Metric
-from widemargin.model_selection.pipelines import Variants
-from widemargin.model_selection.routing import fit_arguments, require_routed, search_router
+from widemargin.model_selection.learners import (
+    default_space,
+    fit_arguments,
+    is_pairwise,
+    kind_of,
+    require_routed,
+    search_router,
+    tags_of,
+    unfitted,
+)
+from widemargin.model_selection.scoring import (
+    ClusterScorer,
+    FoldResult,
+    FoldScorer,
+    Metric,
+)
 from widemargin.model_selection.spaces import Factory, Space
-from widemargin.model_selection.traits import default_space, is_pairwise, kind_of, tags_of, unfitted
-from widemargin.model_selection.trials import Ledger, Spent
-from widemargin.optimize.compass import Compass
-from widemargin.optimize.genetic import Genetic
-from widemargin.optimize.grid import Grid
-from widemargin.optimize.search import require_count
-from widemargin.optimize.swarm import ParticleSwarm
+from widemargin.optimize.search import Compass, Genetic, Grid, ParticleSwarm, require_count
 from widemargin.progress import search_bar
+from widemargin.watch import Watch
 
 _FOLDS, _BUDGET = 5, 60
+# scikit-learn's customary names, most telling first, and whether more means a more complex model.
+_COMPLEXITY = {
+    "degree": 1, "C": 1, "nu": -1, "alpha": -1, "gamma": 1, "epsilon": -1, "n_neighbors": -1,
+    "max_depth": 1, "min_samples_leaf": -1, "n_components": 1, "n_estimators": 1,
+}  # fmt: skip
+
+
+def on_terminal() -> bool:
+    """Tell whether anyone would see a progress bar."""
+    return not getattr(sys.stderr, "closed", True) and sys.stderr.isatty()
 
 
 def _best_has(method: str) -> Any:
@@ -45,16 +65,48 @@ def _best_has(method: str) -> Any:
 
 
 class Tuned(MetaEstimatorMixin, BaseEstimator):
-    """Search a `space` of parameters by cross-validation, then refit the best on all rows.
+    """Search a space of parameters by cross-validation, then refit the best on all rows.
 
-    `space` is a dictionary of ranges and lists, a `Factory`, or None for the estimator's own.
-    `optimizer` is "auto", "grid", "genetic", "swarm" or an object with a `minimize` method.
-    `cv`, `metric` and `scheduler` are as in `cross_validate`, with 5 folds by default.
-    `budget` bounds the number of candidates: by default 60, or all of a grid over lists.
-    After `time_limit` seconds, or Ctrl-C, the best so far is refitted.
-    `verbose` shows a progress bar: by default, only on a terminal.
+    Parameters
+    ----------
+    estimator : object, optional
+        Any learner with `fit` and `predict`. A `Factory` needs none.
+    space : dict or Factory, optional
+        Ranges and lists by parameter name. The default is the estimator's `default_space`.
+    optimizer : {"auto", "grid", "genetic", "swarm"} or object, default="auto"
+        An object needs a method `minimize(f, dimensions, budget)`.
+    cv : int, splitter or list of splits, optional
+        The default is 5 shuffled folds, or fewer on tiny data.
+    metric : str or callable, optional
+        A scorer, a scorer's name, or a function `(y_true, y_predicted)`. Higher is better.
+        The default is accuracy or R².
+    budget : int, optional
+        The most candidates to try. The default is 60, or all of a grid over lists.
+    time_limit : float, optional
+        Seconds for the search. After that, or Ctrl-C, the best so far is refitted.
+    random_state : int, default=0
+        Seeds the folds and the optimizer.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the fits.
+    verbose : bool, optional
+        Show a progress bar. The default is to do so on a terminal.
 
-    Fitting sets `best_params_`, `best_score_`, `best_estimator_`, `trials_` and `metric_`.
+    Attributes
+    ----------
+    best_estimator_, best_params_, best_score_
+        The refitted learner, its parameters, and its mean score in the search.
+    trials_ : list of Trial
+        Each candidate's `params`, `score`, `scores`, `error` and `time`.
+    metric_ : str
+        The metric's name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, Tuned
+    >>> X, y = load_iris(return_X_y=True)
+    >>> Tuned(SVC(), {"C": [0.01, 10]}).fit(X, y).best_params_
+    {'C': 10}
     """
 
     # The search itself uses these, to make folds and to score them.
@@ -118,17 +170,17 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         folds = folds_of(data, cv, classes, self.random_state)
         space, build = self._space(template, data)
         optimizer, budget = self._plan(space.levels)
-        ledger = Ledger(space, build, len(folds), budget, limit)
-        self._search(optimizer, ledger, Exam(folds, metric, keeps_predictions=False))
+        objective = Objective(space, build, len(folds), budget, limit)
+        self._search(optimizer, objective, FoldScorer(folds, metric))
 
-        if (best := ledger.best()) is None:
-            first, count = ledger.first_error, len(ledger.trials)
+        if (best := objective.best()) is None:
+            first, count = objective.first_error, len(objective.trials)
             failure = TypeError if isinstance(first, TypeError) else ValueError
             raise failure(f"All {count} candidates failed. The first error: {first}") from first
         learner = unfitted(build(best.params))
         learner.fit(data.X, data.y, **fit_arguments(learner, data.metadata()))
         self.best_estimator_, self.best_params_, self.best_score_ = learner, best.params, best.score
-        self.trials_, self.metric_, self._metric = ledger.trials, metric.name, metric
+        self.trials_, self.metric_, self._metric = objective.trials, metric.name, metric
         return self
 
     def predict(self, X: Any) -> Array:
@@ -149,8 +201,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Score the best learner by the metric that it was tuned for."""
         predictions, data = self.predict(X), whole(X, y, sample_weight)
-        outcome = Outcome(predictions, self._best, lambda: data.X)
-        return self._metric(replace(data, test=data.train), outcome)
+        return self._metric.on_all_rows(data, predictions, self._best())
 
     @property
     def classes_(self) -> Array:
@@ -188,7 +239,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                     f"{type(template).__name__} has no parameter {name!r}. "
                     f"It has {', '.join(known)}."
                 )
-        return space, Variants(template)
+        return space, partial(_variant, template, {})
 
     def _plan(self, levels: list[int | None]) -> tuple[Any, int]:
         """Give the optimiser and the budget."""
@@ -216,28 +267,147 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                 budget = int(min(size, self.budget or size))
         return optimizer, budget
 
-    def _search(self, optimizer: Any, ledger: Ledger, exam: Exam) -> None:
-        nested, levels = inside_batch.get(), ledger.space.levels
-        terminal = not getattr(sys.stderr, "closed", True) and sys.stderr.isatty()
-        verbose = terminal and not nested if self.verbose is None else self.verbose
+    def _search(self, optimizer: Any, objective: "Objective", scorer: FoldScorer) -> None:
+        nested, levels = inside_batch.get(), objective.space.levels
+        verbose = on_terminal() and not nested if self.verbose is None else self.verbose
         with ExitStack() as stack:
-            losses = partial(ledger.losses, stack.enter_context(judge_for(exam, self.scheduler)))
+            losses = partial(objective.losses, stack.enter_context(scorer.on(self.scheduler)))
             if verbose:
-                ledger.listener = stack.enter_context(search_bar(ledger.budget, exam.metric.name))
-            stack.callback(ledger.close)
+                bar = search_bar(objective.budget, scorer.metric.name)
+                objective.listener = stack.enter_context(bar)
+            stack.callback(objective.close)
             try:
                 if hasattr(optimizer, "minimize_batches"):
-                    optimizer.minimize_batches(losses, levels, ledger.budget)
+                    optimizer.minimize_batches(losses, levels, objective.budget)
                 else:
                     optimizer.minimize(
-                        lambda x: losses(np.array([x], float))[0], len(levels), ledger.budget
+                        lambda x: losses(np.array([x], float))[0], len(levels), objective.budget
                     )
-            except Spent:
+            except SearchEnded:
                 pass
             except KeyboardInterrupt:
-                if nested or all(trial.error for trial in ledger.trials):
+                trials = objective.trials
+                if nested or all(trial.error for trial in trials):
                     raise
                 warnings.warn(
-                    f"The search was interrupted. Using the best of {len(ledger.trials)} trials.",
+                    f"The search was interrupted. Using the best of {len(trials)} trials.",
                     stacklevel=3,
                 )
+
+
+@dataclass(frozen=True)
+class Trial:
+    params: dict[str, Any]
+    score: float
+    """The mean over the folds, or NaN if the candidate failed."""
+    scores: tuple[float, ...]
+    error: str | None
+    time: float
+    """Seconds from the start of the search until this score was known."""
+
+
+class Objective:
+    """Scores points of the cube for an optimiser, and never the same candidate twice."""
+
+    def __init__(
+        self,
+        space: Space | Factory,
+        build: Callable[[dict[str, Any]], Any],
+        folds: int,
+        budget: int,
+        time_limit: float | None,
+    ) -> None:
+        self.space, self.build, self.folds, self.budget = space, build, folds, budget
+        self.listener: Callable[[int, float], None] | None = None
+        self.first_error: Exception | None = None
+        # The clock stops nothing until some candidate has a score, so that there is an answer.
+        self._watch, self._time_limit = Watch(), time_limit or math.inf
+        self._trials: dict[Any, Trial | None] = {}  # in the order proposed, which is repeatable
+        self._finished, self._best_score, self._lock = 0, -math.inf, threading.Lock()
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for trial in self._trials.values() if trial is not None]
+
+    def best(self) -> Trial | None:
+        """Give the trial with the highest score, or the simplest of those that tie for it."""
+        tied = [t for t in self.trials if math.isclose(t.score, self._best_score, rel_tol=1e-12)]
+        return min(tied, key=lambda trial: _complexity(self.build(trial.params)), default=None)
+
+    def losses(self, scorer: FoldScorer | ClusterScorer, points: Array) -> list[float]:
+        """Give minus the scores. Raise `SearchEnded` when the time or the budget has gone."""
+        decoded = [self.space.read(np.clip(point, 0, 1)) for point in points]
+        new = [item for item in dict(decoded).items() if item[0] not in self._trials]
+        candidates, learners = [], []
+        for key, params in new[: self.budget - len(self._trials)]:
+            self._trials[key] = None
+            try:
+                learners.append(self.build(params))
+                candidates.append((key, params))
+            except Exception as error:
+                self._record(key, params, [FoldResult(0, 0, error=error)])
+        received: list[list[FoldResult]] = [[] for _ in learners]
+
+        def listen(result: FoldResult) -> None:
+            with self._lock:
+                (so_far := received[result.learner]).append(result)
+                if len(so_far) == self.folds and not self._watch.cancelled:
+                    self._record(*candidates[result.learner], so_far)
+
+        if learners:
+            scorer.score(learners, listen, self._watch)
+        trials = [self._trials.get(key) for key, _ in decoded]
+        if None in trials or self._watch.expired():
+            raise SearchEnded
+        return [-trial.score for trial in trials if trial is not None]
+
+    def close(self) -> None:
+        """Stop the fits that are still running, and hear no more from them."""
+        with self._lock:
+            self._watch.cancelled = True
+
+    def _record(self, key: Any, params: dict[str, Any], results: list[FoldResult]) -> None:
+        results = sorted(results, key=lambda result: result.fold)
+        scores = tuple(result.score for result in results)
+        score = sum(scores) / len(scores)
+        error = next((one.error for one in results if one.error is not None), None)
+        if error is None and math.isnan(score):
+            error = ValueError("The metric is NaN on a fold. Use fewer folds or another metric.")
+        message = None if error is None else f"{type(error).__name__}: {error}"
+        self._trials[key] = Trial(params, score, scores, message, self._watch.elapsed())
+        self._finished += 1
+        if error is None:
+            self._best_score = max(self._best_score, score)
+            self._watch.deadline = self._watch.began + self._time_limit
+        self.first_error = self.first_error or error
+        if self.listener is not None:
+            self.listener(self._finished, self._best_score)
+
+
+class SearchEnded(Exception):
+    """Ends an optimiser's run from inside the function that it calls."""
+
+
+def _complexity(learner: Any) -> list[float]:
+    """Give a key that sorts learners from the simplest, going by their parameters' names."""
+    params = learner.get_params() if hasattr(learner, "get_params") else {}
+    named = [(name.rpartition("__")[2], value) for name, value in params.items()]
+    key = [float(sum(str(v).lower().rstrip("()") != "linear" for n, v in named if n == "kernel"))]
+    for wanted, sign in _COMPLEXITY.items():
+        # None lifts a limit, as in max_depth=None.
+        values = [math.inf if v is None else v for name, v in named if name == wanted]
+        key.append(sign * sum(float(value) for value in values if isinstance(value, Real)))
+    return key
+
+
+def _variant(template: Any, transformers: dict[Any, list[Any]], params: dict[str, Any]) -> Any:
+    """Copy a learner with other parameters. Pipelines hold the same `transformers` if they can."""
+    learner = unfitted(template).set_params(**clone(params, safe=False))
+    if type(learner) is Pipeline:
+        key = tuple(
+            (name, repr(value) if isinstance(value, Real) else id(value))
+            for name, value in params.items()
+            if name.partition("__")[0] != learner.steps[-1][0]
+        )
+        learner.steps[:-1] = transformers.setdefault(key, learner.steps[:-1])
+    return learner

@@ -8,10 +8,8 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.model_selection.folds import folds_of, whole
-from widemargin.model_selection.judges import Exam, Verdict, judge_for
-from widemargin.model_selection.metrics import Metric
-from widemargin.model_selection.routing import require_routed, search_router
-from widemargin.model_selection.traits import kind_of, unfitted
+from widemargin.model_selection.learners import kind_of, require_routed, search_router, unfitted
+from widemargin.model_selection.scoring import FoldResult, FoldScorer, Metric
 from widemargin.watch import Watch
 
 
@@ -48,13 +46,42 @@ def cross_validate(
     random_state: Any = 0,
     scheduler: str | None = None,
 ) -> Validation:
-    """Score a learner on rows that it was not trained on. The learner itself is left as it is.
+    """Score a learner on rows that it was not trained on.
 
-    `cv` is a number of shuffled folds, stratified for a classifier, or a scikit-learn splitter.
-    Rows of one of the `groups` stay in one fold. `metric` is a scorer or its name, or a function
-    (y_true, y_predicted); the default is accuracy or R². Weights count in fits and in scores.
-    With metadata routing, `params` go to the learner, splitter or scorer that requests them.
-    `scheduler` is the address of a Dask scheduler, whose workers then do the fits.
+    Parameters
+    ----------
+    learner : object
+        Anything with `fit` and `predict`. It is copied, and left as it is.
+    X, y : array-like
+        The rows and their targets.
+    cv : int, splitter or list of splits, default=10
+        A number of folds is shuffled, and stratified for a classifier.
+    metric : str or callable, optional
+        A scorer, a scorer's name, or a function `(y_true, y_predicted)`. Higher is better.
+        The default is accuracy or R².
+    groups : array-like, optional
+        Rows of one group stay in one fold.
+    sample_weight : array-like, optional
+        Weights count in the fits and in the scores.
+    params : dict, optional
+        With metadata routing, these go to the learner, splitter or scorer that requests them.
+    random_state : int, default=0
+        Seeds the shuffle.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the fits.
+
+    Returns
+    -------
+    Validation
+        The folds' `scores`, their `mean` and `std`, and the held-out `predictions`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, cross_validate
+    >>> result = cross_validate(SVC(), *load_iris(return_X_y=True), cv=5)
+    >>> len(result.scores), result.mean > 0.9
+    (5, True)
     """
     params = dict(params or {})
     sample_weight, groups = params.pop("sample_weight", sample_weight), params.pop("groups", groups)
@@ -63,21 +90,21 @@ def cross_validate(
     kind = kind_of(learner, data.y)
     scoring = Metric.of(metric, kind)
     folds = folds_of(data, cv, kind == "classifier", random_state)
-    verdicts: dict[int, Verdict] = {}
+    results: dict[int, FoldResult] = {}
     watch = Watch()
 
-    def listen(verdict: Verdict) -> None:
-        verdicts[verdict.fold] = verdict
-        if verdict.error is not None:
+    def listen(result: FoldResult) -> None:
+        results[result.fold] = result
+        if result.error is not None:
             watch.deadline = -math.inf
 
-    with judge_for(Exam(folds, scoring, keeps_predictions=True), scheduler) as judge:
-        judge.judge([learner], listen, watch)
-    ordered = [verdicts[fold] for fold in sorted(verdicts)]
-    for verdict in ordered:
-        if verdict.error is not None:
-            verdict.error.add_note(f"This was in fold {verdict.fold + 1} of {len(folds)}.")
-            raise verdict.error
+    with FoldScorer(folds, scoring, keeps_predictions=True).on(scheduler) as scorer:
+        scorer.score([learner], listen, watch)
+    ordered = [results[fold] for fold in sorted(results)]
+    for result in ordered:
+        if result.error is not None:
+            result.error.add_note(f"This was in fold {result.fold + 1} of {len(folds)}.")
+            raise result.error
 
     held_out, predictions = np.concatenate([fold.test for fold in folds]), None
     if np.array_equal(np.sort(held_out), data.train):

@@ -15,9 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arrays import Array
 from widemargin.model_selection.batch import Batch, Fold, Outcome, Task, fit_all
 from widemargin.model_selection.folds import whole
-from widemargin.model_selection.routing import follows_requests, require_routed, router
+from widemargin.model_selection.learners import (
+    default_space,
+    follows_requests,
+    is_pairwise,
+    require_routed,
+    router,
+    tags_of,
+    unfitted,
+)
 from widemargin.model_selection.spaces import prefixed
-from widemargin.model_selection.traits import default_space, is_pairwise, tags_of, unfitted
 from widemargin.multiclass import class_pairs, couple, tally
 from widemargin.training.targets import Targets
 
@@ -91,13 +98,13 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """Give a score for each class, or for two classes one that is positive for the second."""
-        values = self._ask(_confidence, X)
+        values = self._outputs(_confidence, X)
         return values[0] if len(self.classes_) == 2 else self._scores(values).T
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Give each row's probability for each of `classes_`."""
-        ones = self._ask(lambda learner, rows: learner.predict_proba(rows)[:, 1], X)
+        ones = self._outputs(lambda learner, rows: learner.predict_proba(rows)[:, 1], X)
         if len(self.classes_) == 2:
             return np.column_stack([1 - ones[0], ones[0]])
         return self._probabilities(ones)
@@ -113,15 +120,15 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def feature_names_in_(self) -> Array:
         return self.estimators_[0].feature_names_in_
 
-    def _ask(self, question: Any, X: Any) -> Array:
-        """Give a line of answers for each learner."""
+    def _outputs(self, method: Any, X: Any) -> Array:
+        """Give a line of outputs for each learner."""
         check_is_fitted(self)
         if not self._columns:
-            return np.array([question(learner, X) for learner in self.estimators_])
+            return np.array([method(learner, X) for learner in self.estimators_])
         if np.shape(X)[1:] != (self._width,):
             raise ValueError(f"X must have a column for each of the {self._width} training rows.")
         parts = (_safe_indexing(X, columns, axis=1) for columns in self._columns)
-        return np.array(list(map(question, self.estimators_, parts)))
+        return np.array(list(map(method, self.estimators_, parts)))
 
     def _folds(self, data: Fold, codes: Array, classes: int) -> list[Fold]:
         raise NotImplementedError
@@ -134,7 +141,20 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
 
 class OneVsOne(Wrapper):
-    """Train a learner for each pair of classes, and let them vote. Confidence settles a tie."""
+    """Train a learner for each pair of classes, and let them vote. Confidence settles a tie.
+
+    Parameters
+    ----------
+    estimator : object
+        A learner of two classes. Each copy in `estimators_` learns the labels 0 and 1.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, OneVsOne
+    >>> model = OneVsOne(SVC(C=100)).fit([[0, 0], [0, 1], [1, 0], [1, 1]], list("abcd"))
+    >>> len(model.estimators_), model.predict([[0.9, 0.1]]).tolist()
+    (6, ['c'])
+    """
 
     def _folds(self, data: Fold, codes: Array, classes: int) -> list[Fold]:
         members = [codes == code for code in range(classes)]
@@ -153,7 +173,20 @@ class OneVsOne(Wrapper):
 
 
 class OneVsRest(Wrapper):
-    """Train a learner for each class against all the others. The most confident one wins."""
+    """Train a learner for each class against all the others. The most confident one wins.
+
+    Parameters
+    ----------
+    estimator : object
+        A learner of two classes. Each copy in `estimators_` learns the labels 0 and 1.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, OneVsRest
+    >>> model = OneVsRest(SVC(C=100)).fit([[0, 0], [0, 1], [1, 0], [1, 1]], list("abcd"))
+    >>> len(model.estimators_), model.predict([[0.9, 0.1]]).tolist()
+    (4, ['c'])
+    """
 
     def _folds(self, data: Fold, codes: Array, classes: int) -> list[Fold]:
         rows, singled = np.flatnonzero(codes >= 0), range(classes) if classes > 2 else [1]

@@ -1,10 +1,7 @@
 """Optimisers for any function. They know nothing about support vector machines."""
 
-from widemargin.optimize.compass import Compass
 from widemargin.optimize.descent import GradientDescent, StochasticGradientDescent
-from widemargin.optimize.genetic import Genetic
-from widemargin.optimize.grid import Grid
-from widemargin.optimize.swarm import ParticleSwarm
+from widemargin.optimize.search import Compass, Genetic, Grid, ParticleSwarm
 
 __all__ = [
     "Compass",

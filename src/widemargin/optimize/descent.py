@@ -20,7 +20,7 @@ _OVERSHOOTS = 8  # in a row, each longer than the last
 
 
 @dataclass(frozen=True)
-class Descent:
+class DescentResult:
     """Where a descent ended, and the length of each of its steps."""
 
     x: Array
@@ -29,11 +29,20 @@ class Descent:
 
 @dataclass(frozen=True)
 class GradientDescent:
-    """Take `iterations` steps of `rate` times the gradient, downhill.
+    """Walk downhill along the gradient, using all of the data at each step.
 
-    `momentum` is the share of each step that carries into the next, in Nesterov's form. It is
-    dropped whenever it has carried the point uphill (O'Donoghue and Candès, 2015).
+    Parameters
+    ----------
+    rate : float, default=0.1
+        Each step is this times the gradient.
+    iterations : int, default=500
+        The most steps.
+    momentum : float, default=0.0
+        The share of each step that carries into the next, in Nesterov's form. It is dropped
+        whenever it has carried the point uphill (O'Donoghue and Candès, 2015).
 
+    Examples
+    --------
     >>> found = GradientDescent(rate=0.5).minimize(lambda x, rows: x - rows.mean(), 0, np.arange(5))
     >>> float(found.x)
     2.0
@@ -58,7 +67,7 @@ class GradientDescent:
         *,
         project: Step | None = None,
         until: Callable[[Array], bool] | None = None,
-    ) -> Descent:
+    ) -> DescentResult:
         """Descend from `start` along `gradient(x, rows)`, where `rows` are those of `data` in use.
 
         After each step, `project(x, rows)` gives the nearest point that is allowed. Then `until(x)`
@@ -88,7 +97,7 @@ class GradientDescent:
                 break
         if overshoots >= _OVERSHOOTS and history[-1] > history[0]:  # It would blow up in time.
             raise self._divergence(history)
-        return Descent(x, history)
+        return DescentResult(x, history)
 
     def _batches(self, data: Any) -> Iterator[Any]:
         return repeat(data)
@@ -106,9 +115,28 @@ class GradientDescent:
 
 @dataclass(frozen=True)
 class StochasticGradientDescent(GradientDescent):
-    """Gradient descent on `batch_size` rows at a time, shuffled afresh for each pass.
+    """Gradient descent on a few rows at a time, shuffled afresh for each pass.
 
-    `data` is an array, a sparse matrix, a DataFrame or a list, or a tuple of them such as `(X, y)`.
+    The data is an array, a sparse matrix, a DataFrame or a list, or a tuple of them like `(X, y)`.
+
+    Parameters
+    ----------
+    rate : float, default=0.1
+        Each step is this times the gradient.
+    iterations : int, default=500
+        The most steps.
+    momentum : float, default=0.0
+        As in `GradientDescent`.
+    batch_size : int, default=32
+        The rows in each step.
+    random_state : int or Generator, optional
+        Seeds the shuffles.
+
+    Examples
+    --------
+    >>> descent = StochasticGradientDescent(rate=0.02, batch_size=2, random_state=0)
+    >>> round(float(descent.minimize(lambda x, rows: x - rows.mean(), 0, np.arange(5)).x))
+    2
     """
 
     batch_size: int = 32

@@ -2,7 +2,6 @@
 
 from widemargin.plot.points import data
 from widemargin.plot.regions import boundary
-from widemargin.plot.runs import convergence
-from widemargin.plot.trials import search
+from widemargin.plot.training import convergence, search
 
 __all__ = ["boundary", "convergence", "data", "search"]

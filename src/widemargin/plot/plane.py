@@ -1,6 +1,6 @@
-"""Place rows along one or two columns."""
+"""Choose one or two columns, and place rows along them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 
 from widemargin.arrays import Array
 from widemargin.plot import style
-from widemargin.plot.table import Table, by_frequency, is_date, is_number
+from widemargin.plot.table import TableView, by_frequency, is_date, is_number
 
 MOST_POINTS, MOST_LEVELS = 2000, 20
+_SHORTLIST, _PROBES = 16, 100  # columns whose influence on a model is measured, and rows to do so
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Axis:
     """The column's dtype, if it holds dates. Their places are matplotlib's count of days."""
 
     @classmethod
-    def of(cls, table: Table, column: int) -> Axis:
+    def of(cls, table: TableView, column: int) -> Axis:
         values, levels = table.column(column), None
         if is_number(values):
             places = values.to_numpy(float, na_value=np.nan)
@@ -78,7 +79,7 @@ class Axis:
 class Plane:
     """Two axes through a table, and the rows to show on them."""
 
-    def __init__(self, table: Table, columns: Sequence[int], labelled: Array) -> None:
+    def __init__(self, table: TableView, columns: Sequence[int], labelled: Array) -> None:
         self.table, self.flat = table, len(columns) == 1
         self.across = Axis.of(table, columns[0])
         self.up = Axis.blank(table.count) if self.flat else Axis.of(table, columns[1])
@@ -107,3 +108,79 @@ class Plane:
 
 def _jitter(count: int, seed: int) -> Array:
     return np.random.default_rng(seed + 2).uniform(-0.3, 0.3, count)
+
+
+def chosen_columns(
+    table: TableView, wanted: Any, groups: Array, output: Callable[[Any], Array] | None = None
+) -> list[int]:
+    """Take the `wanted` columns, or else the two that matter most to `output` or to `groups`."""
+    if wanted is not None:
+        columns = [table.position(c) for c in ([wanted] if np.isscalar(wanted) else wanted)]
+        if not 0 < len(set(columns)) == len(columns) <= 2:
+            raise ValueError(f"columns must name one or two different columns, not {wanted!r}.")
+        return columns
+    if table.width <= 2:
+        return list(range(table.width))
+    rows = table.shuffled[:MOST_POINTS]
+    sample = table.sample(rows)
+    merit = _variance_shares(sample, groups[rows]).nlargest(_SHORTLIST)
+    sample = sample[merit.index]
+    if output is not None:
+        merit[:] = _influences(table, merit.index.tolist(), output)
+    # A measurement makes a better axis than a flag or a word, and a copy of the first adds nothing.
+    merit = (merit + 1e-9) * [_axis_quality(sample[column]) for column in sample]
+    first = merit.idxmax()
+    if is_number(sample[first]):
+        likeness = _numbers(sample).corr()[first]
+        merit *= 1.01 - likeness.reindex(merit.index).fillna(0) ** 2
+    return sorted([int(first), int(merit.drop(first).idxmax())])
+
+
+def _variance_shares(sample: pd.DataFrame, groups: Array) -> pd.Series:
+    """Give the share of each column's variance that lies between the groups, or −1 if no use."""
+    numbers = _numbers(sample)
+    # Ranks keep an outlier from deciding.
+    between, total = _variances(numbers.rank(), groups)
+    ties = (between / total).reindex(sample.columns)
+    for column, values in sample.drop(columns=numbers.columns).items():
+        if is_date(values):
+            parts = values.rank().to_frame()
+        elif values.nunique() <= MOST_LEVELS:
+            parts = pd.get_dummies(values, dtype=float).mask(values.isna(), axis=0)
+        else:
+            continue
+        between, total = (each.sum() for each in _variances(parts, groups))
+        ties[column] = between / total if total else np.nan
+    return ties.fillna(-1)
+
+
+def _numbers(sample: pd.DataFrame) -> pd.DataFrame:
+    return sample.loc[:, [*map(is_number, sample.dtypes)]].astype(float)
+
+
+def _variances(parts: pd.DataFrame, groups: Array) -> tuple[pd.Series, pd.Series]:
+    """Give each column's sum of squares between the groups, and in all. Blanks do not count."""
+    centred = parts - parts.mean()
+    grouped = centred.groupby(groups)
+    return (grouped.sum() ** 2 / grouped.count()).sum(), (centred**2).sum()
+
+
+def _influences(
+    table: TableView, columns: list[int], output: Callable[[Any], Array]
+) -> list[float]:
+    """Measure how far the output moves when rows swap their values in one column."""
+    rows = table.shuffled[:_PROBES]
+    before = output(table.rows(rows))
+
+    def influence(column: int) -> float:
+        swapped = table.column(column).iloc[np.roll(rows, 1)]
+        after = output(table.rows(rows, {column: swapped.array}))
+        return float(np.mean(abs(after - before) if before.dtype.kind == "f" else after != before))
+
+    return [influence(column) for column in columns]
+
+
+def _axis_quality(values: pd.Series) -> float:
+    if not (is_number(values) or is_date(values)) or values.nunique() <= 2:
+        return 0.1
+    return min(values.nunique() / MOST_LEVELS, 1) * values.notna().mean()

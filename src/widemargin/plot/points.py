@@ -10,15 +10,14 @@ from matplotlib.colors import Normalize
 
 from widemargin.arrays import Array
 from widemargin.plot import style
-from widemargin.plot.choice import chosen_columns
-from widemargin.plot.plane import Plane
-from widemargin.plot.table import Table, is_number
+from widemargin.plot.plane import Plane, chosen_columns
+from widemargin.plot.table import TableView, is_number
 
 _MOST_CLASSES = 30  # Whole numbers with more values than this are drawn as a quantity.
 
 
 @dataclass(frozen=True)
-class Target:
+class Colouring:
     """What the rows are marked by: a place in `classes`, or without them a quantity."""
 
     name: str
@@ -27,7 +26,7 @@ class Target:
     classes: Any = None
 
     @classmethod
-    def of(cls, y: Any, count: int, classes: Any = None, quantity: bool | None = None) -> Target:
+    def of(cls, y: Any, count: int, classes: Any = None, quantity: bool | None = None) -> Colouring:
         """Read `y`. The `classes` of a model come first, so that each keeps its colour."""
         known = pd.Index([] if classes is None else classes, dtype=object)
         if y is None:  # Every row is of one more class.
@@ -60,13 +59,28 @@ class Target:
 
 
 def data(X: Any, y: Any = None, *, columns: Any = None, ax: Axes | None = None) -> Axes:
-    """Scatter the rows of `X`, marked by their class or shaded by their value in `y`.
+    """Scatter rows, marked by their class or shaded by their target's value.
 
-    `columns` names one or two columns, or gives their positions from 0. The default is the two
-    that say most about `y`.
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame
+        The rows.
+    y : array-like, optional
+        Their classes or values.
+    columns : optional
+        One or two names, or positions from 0. The default is the two that say most about `y`.
+    ax : matplotlib Axes, optional
+        Where to draw. The default is a new figure. It is returned.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import plot
+    >>> plot.data(*load_iris(return_X_y=True), columns=[0, 2]).get_ylabel()
+    'column 2'
     """
-    table = Table(X)
-    target = Target.of(y, table.count)
+    table = TableView(X)
+    target = Colouring.of(y, table.count)
     plane = Plane(table, chosen_columns(table, columns, target.groups), target.known)
     ax = style.axes(ax)
     entries = scatter(ax, plane, target)
@@ -76,7 +90,7 @@ def data(X: Any, y: Any = None, *, columns: Any = None, ax: Axes | None = None) 
 
 
 def scatter(
-    ax: Axes, plane: Plane, target: Target, shading: Normalize | None = None
+    ax: Axes, plane: Plane, target: Colouring, shading: Normalize | None = None
 ) -> list[style.Entry]:
     """Draw the rows and label the upright axis. Give the entries for a legend."""
     rows = plane.shown

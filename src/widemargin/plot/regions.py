@@ -9,14 +9,13 @@ from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from widemargin.arrays import Array
-from widemargin.auto.columns import used
 from widemargin.auto.frames import labelled_columns, places_of, typed_frame
 from widemargin.plot import style
-from widemargin.plot.choice import chosen_columns
-from widemargin.plot.parts import Parts
-from widemargin.plot.plane import MOST_POINTS, Plane
-from widemargin.plot.points import Target, point_size, scatter
-from widemargin.plot.table import Table
+from widemargin.plot.plane import MOST_POINTS, Plane, chosen_columns
+from widemargin.plot.points import Colouring, point_size, scatter
+from widemargin.plot.table import TableView
+from widemargin.plot.unwrapping import Unwrapped
+from widemargin.tables.schema.columns import used
 
 _GRID_NUMBERS = 4e6  # in the rows, or the class pairs' outputs, that make up a picture
 _GRID_WORK = 2e9  # multiply-adds
@@ -27,19 +26,38 @@ _MARGIN: Any = {"colors": style.INK, "linewidths": 0.8, "linestyles": "dashed"}
 def boundary(
     model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw a fitted model over the rows of `X`, with a ring round each support vector.
+    """Draw a fitted model over some rows, with a ring round each support vector.
 
     A classifier shows its regions and margins, a one-class model its region, and a regressor its
-    curve and tube, or with two columns its shaded surface. Wider data is sliced: the picture
-    follows the two columns that sway the model most, and holds the others at their median or mode.
-    `columns` picks one or two yourself, by name or by position from 0.
+    curve and tube, or with two columns its shaded surface.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted. It may be a pipeline or a `Tuned`.
+    X : array, sparse matrix or DataFrame
+        The rows.
+    y : array-like, optional
+        Their classes or values.
+    columns : optional
+        One or two names, or positions from 0. The default is the two that sway the model most.
+        The others are held at their median or mode.
+    ax : matplotlib Axes, optional
+        Where to draw. The default is a new figure. It is returned.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, plot
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = plot.boundary(SVC().fit(X, y), X, y)
     """
     if getattr(model, "columns_", None) and labelled_columns(X):  # It reads tables in its own way.
         X = typed_frame(X, model.columns_, model.preparation_.named)
         if columns is None and len(used(model.columns_)) <= 2:
             places = places_of(X.columns, model.columns_, model.preparation_.named)
             columns = [X.columns[place] for place in sorted(places.values())]
-    table, parts = Table(X), Parts.of(model)
+    table, parts = TableView(X), Unwrapped.of(model)
     if str(getattr(parts.machine, "kernel", "")) == "precomputed" and not parts.steps:
         raise ValueError("A precomputed kernel has no values between the rows, so none to draw.")
     model.predict(table.rows(np.zeros(1, int)))  # The model's own complaint about X is the best.
@@ -70,20 +88,20 @@ def boundary(
     return ax
 
 
-def _target(model: Any, table: Table, y: Any) -> Target:
+def _target(model: Any, table: TableView, y: Any) -> Colouring:
     """Mark rows by `y`. Without it, a model that has no classes marks them by its predictions."""
     decides = hasattr(model, "decision_function")
     if hasattr(model, "classes_"):
-        return Target.of(y, table.count, model.classes_, quantity=False)
+        return Colouring.of(y, table.count, model.classes_, quantity=False)
     if y is not None:
-        return Target.of(y, table.count, quantity=None if decides else True)
+        return Colouring.of(y, table.count, quantity=None if decides else True)
     rows, values = table.shuffled[:MOST_POINTS], np.full(table.count, np.nan)
     predicted = np.ravel(model.predict(table.rows(rows)))
     values[rows] = predicted < 0 if decides else predicted
-    return Target("prediction", values, ["inlier", "outlier"] if decides else None)
+    return Colouring("prediction", values, ["inlier", "outlier"] if decides else None)
 
 
-def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+def _classes(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style.Entry]:
     x, y, rows = _grid(plane, parts)
     predicted = np.reshape(model.predict(rows), x.shape)
     leads = None
@@ -109,14 +127,14 @@ def _classes(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Ent
     return edges * [_key(_EDGE, "boundary")] + margins * [_key(_MARGIN, "margin")]
 
 
-def _region(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+def _region(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style.Entry]:
     x, y, rows = _grid(plane, parts)
     values = model.decision_function(rows).reshape(x.shape)
     _fill(ax, x, y, values, 0)
     return _contour(ax, x, y, values, 0, "boundary", _EDGE) * [_key(_EDGE, "boundary")]
 
 
-def _curve(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry]:
+def _curve(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style.Entry]:
     x = np.linspace(*plane.across.limits, 400)
     values = model.predict(plane.rows_at(x, np.zeros_like(x)))
     entries: list[style.Entry] = [(ax.plot(x, values, color=style.INK, zorder=4)[0], "prediction")]
@@ -128,7 +146,7 @@ def _curve(ax: Axes, plane: Plane, model: Any, parts: Parts) -> list[style.Entry
 
 
 def _surface(
-    ax: Axes, plane: Plane, model: Any, parts: Parts, target: Target, shading: Normalize
+    ax: Axes, plane: Plane, model: Any, parts: Unwrapped, target: Colouring, shading: Normalize
 ) -> list[style.Entry]:
     x, y, rows = _grid(plane, parts)
     values = np.reshape(model.predict(rows), x.shape)
@@ -137,7 +155,7 @@ def _surface(
     return []
 
 
-def _grid(plane: Plane, parts: Parts) -> tuple[Array, Array, Any]:
+def _grid(plane: Plane, parts: Unwrapped) -> tuple[Array, Array, Any]:
     """Give points all over the plane, as many as the model can answer quickly, and their rows."""
     width, pairs = plane.table.width, math.comb(len(getattr(parts.machine, "classes_", ())), 2)
     work = width * len(getattr(parts.machine, "support_", ()))

@@ -13,7 +13,7 @@ from widemargin.arrays import Array, is_sparse
 _SAMPLED_COLUMNS = 200  # of sparse rows
 
 
-class Table:
+class TableView:
     """Columns are addressed by position, since their names may repeat."""
 
     def __init__(self, X: Any) -> None:

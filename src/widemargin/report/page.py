@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin import __version__, plot
 from widemargin.auto.estimators import Auto
 from widemargin.auto.frames import labelled_columns, typed_frame
-from widemargin.auto.mistakes import Confusion, Errors
+from widemargin.auto.summary import Confusion, RegressionErrors
 from widemargin.report.pictures import landscape, picture, residuals
 from widemargin.tables.names import listed
 from widemargin.tables.schema.cells import spelt
@@ -96,7 +96,7 @@ def _mistakes(model: Auto, y: Any, predicted: Any) -> dict[str, Any]:
     elif is_regressor(model):
         truth, name = np.ravel(y).astype(float), model.summary_.target or "value"
         found["residuals"] = picture(lambda ax: residuals(truth, predicted, name, ax), height=4)
-        found["errors"] = dict(zip(_ERRORS, Errors.of(truth, predicted), strict=True))
+        found["errors"] = dict(zip(_ERRORS, RegressionErrors.of(truth, predicted), strict=True))
     return found
 
 

@@ -4,6 +4,9 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from widemargin.tables.options import TableError
 
@@ -70,3 +73,12 @@ def listed(items: Sequence[object]) -> str:
     """List the first few. `repr` keeps a file's control characters off the terminal."""
     rest = len(items) - _MOST_LISTED
     return ", ".join(map(repr, items[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def name_of(label: object) -> str:
+    return str(label).strip()
+
+
+def names_of(labels: Any) -> set[str]:
+    """Accept one column's label, or several."""
+    return {name_of(label) for label in ([labels] if np.isscalar(labels) else labels)}

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from widemargin import SVR
-from widemargin.auto.scaling import Scaling, with_target_scaling
+from widemargin.auto.targets import with_target_scaling
 from widemargin.io.libsvm.models import write_model
 from widemargin.io.libsvm.ranges import range_file
+from widemargin.io.onnx import Scaling
 from widemargin.tables.libsvm.data import read_libsvm
 
 
@@ -34,7 +35,7 @@ def test_an_exported_model_predicts_the_same_behind_libsvms_programs(theirs):
     X, new = ((d.rows.toarray()[:, 1:5] - scaling.offsets) / scaling.scales for d in (train, test))
     fitted = SVR().fit(X, train.labels)
     Path("m").write_bytes(write_model(with_target_scaling(fitted.model_, 10, 2)))
-    Path("range").write_bytes(range_file(scaling))
+    Path("range").write_bytes(range_file(scaling.offsets, scaling.scales))
     Path("scaled").write_text(theirs("scale -r range real.t").out)
     theirs("predict scaled m out")
     assert np.loadtxt("out") == pytest.approx(10 + 2 * fitted.predict(new), abs=1e-4)

@@ -4,7 +4,6 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from widemargin.auto.scaling import Scaling
 from widemargin.io.libsvm.ranges import Ranges, range_file, read_ranges, write_ranges
 
 FILE = b"y\n0 1\n-3 5\nx\n-1 1\n1 0 4\n3 -0.5 2.5\n"
@@ -48,6 +47,6 @@ def test_a_cut_or_altered_file_gives_an_error_or_valid_ranges(place, cut, noise)
 
 def test_refuses_a_scaling_that_svm_scale_would_not_restore():
     with pytest.raises(ValueError, match="index 0"):
-        range_file(Scaling(np.zeros(2), np.ones(2)), np.arange(2))
+        range_file(np.zeros(2), np.ones(2), np.arange(2))
     with pytest.raises(ValueError, match="varies too little"):
-        range_file(Scaling(np.array([1e20]), np.ones(1)))
+        range_file(np.array([1e20]), np.ones(1))

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
-from widemargin.auto.scaling import Scaling
 from widemargin.model import compacted, used_indices
 from widemargin.tables.libsvm.data import LineError, as_utf8, expanded
 from widemargin.tables.libsvm.scanner import LARGEST_INDEX
@@ -65,18 +64,21 @@ class Ranges:
         return labels if self.labels is None else _mapped(labels, self.labels[0], *self.labels[1])
 
 
-def range_file(scaling: Scaling, indices: Array | None = None) -> bytes:
-    """Write the file with which `svm-scale -r` applies `scaling`. Indices default to 1, 2, …"""
-    indices = np.arange(1, len(scaling.offsets) + 1) if indices is None else indices
+def range_file(offsets: Array, scales: Array, indices: Array | None = None) -> bytes:
+    """Write the file with which `svm-scale -r` gives (x − offsets) / scales.
+
+    Indices default to 1, 2, …
+    """
+    indices = np.arange(1, len(offsets) + 1) if indices is None else indices
     if 0 in indices:
         raise ValueError(
             "LIBSVM's svm-scale cannot restore the scaling of index 0. "
             "Number the features from 1, or train without scaling."
         )
-    highs = scaling.offsets + scaling.scales
-    if (highs == scaling.offsets).any():
+    highs = offsets + scales
+    if (highs == offsets).any():
         raise ValueError("A column varies too little beside its size for a LIBSVM range file.")
-    return write_ranges(Ranges((0.0, 1.0), indices[: len(highs)], scaling.offsets, highs))
+    return write_ranges(Ranges((0.0, 1.0), indices[: len(highs)], offsets, highs))
 
 
 def write_ranges(ranges: Ranges) -> bytes:

@@ -1,5 +1,6 @@
 """What a column is, and how its cells are written. Training decides it, and a model keeps it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,3 +40,7 @@ class Column:
     """The latest year that two digits may stand for."""
     blanks: tuple[str, ...] | None = None
     """The words for no value, if they are not the usual ones."""
+
+
+def used(columns: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if column.set_aside is None]

@@ -5,6 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 _SLIP_RATIO = 10
 _TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
@@ -67,3 +71,15 @@ def _grouped(words: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hasha
     for word in words:
         groups.setdefault(key(word), []).append(word)
     return groups
+
+
+def spelt_alike(labels: Any, classes: Iterable[Any] = ()) -> Any:
+    """Give True and TRUE, or 1 and +1, one spelling: a known class's, or else the commonest."""
+    if labels is None or pd.api.types.infer_dtype(labels.ravel()) != "string":
+        return labels
+    counts, known = Counter(labels.ravel().tolist()), [c for c in classes if isinstance(c, str)]
+    rarest_first = [word for word, _ in reversed(counts.most_common())]
+    usual = {canonical(word): word for word in [*rarest_first, *known]}
+    meant = {word: word if word in known else usual[canonical(word)] for word in counts}
+    words = np.array([meant[word] for word in labels.ravel().tolist()], object)
+    return words.astype(str if labels.dtype.kind == "U" else labels.dtype).reshape(labels.shape)

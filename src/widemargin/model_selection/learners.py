@@ -1,15 +1,55 @@
-"""Decide which weights, groups and other metadata a learner, a splitter or a scorer is given."""
+"""What any learner is, and which weights, groups and other metadata it is given."""
 
 from typing import Any
 
 from sklearn import get_config
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
 from widemargin.model_selection.spaces import prefixed
 
 Metadata = dict[str, Any]
+
+
+def tags_of(learner: Any) -> Tags:
+    return get_tags(learner if hasattr(learner, "__sklearn_tags__") else BaseEstimator())
+
+
+def is_pairwise(learner: Any) -> bool:
+    """Tell whether the learner takes a square matrix, with a column for each training row."""
+    return bool(tags_of(learner).input_tags.pairwise)
+
+
+def kind_of(learner: Any, y: Any) -> str | None:
+    """Give "classifier", "regressor" or another type. Failing a tag, go by the targets."""
+    kind = tags_of(learner).estimator_type
+    if kind is not None or y is None:
+        return kind
+    return "regressor" if type_of_target(y).startswith("continuous") else "classifier"
+
+
+def unfitted(learner: Any) -> Any:
+    if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
+        raise TypeError(f"A learner is an object with fit and predict methods, not {learner!r}.")
+    return clone(learner, safe=False)
+
+
+def default_space(learner: Any, X: Any, y: Any) -> dict[str, Any]:
+    """Ask a learner, or the last step of a pipeline, for a space that suits the data."""
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        rows = clone(learner[:-1]).fit_transform(X, y) if len(learner) > 1 else X
+        return prefixed(name, default_space(last, rows, y))
+    if not hasattr(learner, "default_space"):
+        raise ValueError(
+            f"{type(learner).__name__} has no default space. "
+            "Give one, such as space={'C': LogRange(0.01, 100)}."
+        )
+    return learner.default_space(X, y)
 
 
 def routing_is_on() -> bool:

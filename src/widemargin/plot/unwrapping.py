@@ -11,14 +11,14 @@ from widemargin.multiclass import leads
 
 
 @dataclass(frozen=True)
-class Parts:
+class Unwrapped:
     """The last estimator in a model, and the steps that prepare rows for it."""
 
     machine: Any
     steps: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, model: Any, steps: tuple[Any, ...] = ()) -> Parts:
+    def of(cls, model: Any, steps: tuple[Any, ...] = ()) -> Unwrapped:
         if hasattr(model, "best_estimator_"):
             return cls.of(model.best_estimator_, steps)
         if hasattr(model, "steps"):

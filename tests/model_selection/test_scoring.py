@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, Tuned, cross_validate, scheduler
-from widemargin.model_selection.judges import _families
-from widemargin.model_selection.trials import Ledger
+from widemargin.model_selection.scoring import _grouped_by_kernel
+from widemargin.model_selection.tuned import Objective
 
 distributed = pytest.importorskip("distributed")
 X, y = make_moons(150, noise=0.3, random_state=0)
@@ -70,13 +70,13 @@ def test_failures_come_back_and_a_worker_uses_no_cluster_itself(address):
 
 def test_learners_with_one_kernel_travel_together():
     learners = [SVC(C=C, gamma=gamma) for C in (1, 2) for gamma in (1, 2)]
-    assert _families([*learners, LogisticRegression()]) == [[0, 2], [1, 3], [4]]
+    assert _grouped_by_kernel([*learners, LogisticRegression()]) == [[0, 2], [1, 3], [4]]
 
 
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_a_search_outlives_its_only_worker(adaptive, monkeypatch):
     space, replaced = {"gamma": [0.1, 1, 10]}, threading.Event()
-    expected, record = Tuned(SVC(), space).fit(X, y), Ledger._record
+    expected, record = Tuned(SVC(), space).fit(X, y), Objective._record
 
     def record_and_replace(*arguments):
         record(*arguments)
@@ -86,7 +86,7 @@ def test_a_search_outlives_its_only_worker(adaptive, monkeypatch):
             replaced.set()
             cluster.adapt(minimum=0, maximum=1, interval="50ms") if adaptive else cluster.scale(1)
 
-    monkeypatch.setattr(Ledger, "_record", record_and_replace)
+    monkeypatch.setattr(Objective, "_record", record_and_replace)
     sent, scatter = [], distributed.Client.scatter
     monkeypatch.setattr(
         distributed.Client, "scatter", lambda *a, **k: sent.append(1) or scatter(*a, **k)

@@ -1,39 +1,39 @@
 """Everything that comes before the final fit: read the columns, search, and score the winner."""
 
-import sys
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import product
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from rich.console import Console
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
-from widemargin.auto.columns import name_of, names_of, used
-from widemargin.auto.encoding import Encoding, SparseScaling
-from widemargin.auto.folds import dealt, sampled
+from widemargin.auto.encoding import Encoding, SparseScaling, relevance_weights
 from widemargin.auto.frames import coded, training_table
-from widemargin.auto.lattice import BUDGET, Lattice
 from widemargin.auto.preparation import as_sparse
-from widemargin.auto.relevance import weights
 from widemargin.auto.selection import select_columns
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import Target
-from widemargin.model_selection.metrics import Metric
-from widemargin.model_selection.tuned import Tuned
+from widemargin.model_selection.folds import Split
+from widemargin.model_selection.scoring import Metric
+from widemargin.model_selection.tuned import Tuned, on_terminal
 from widemargin.model_selection.validation import Validation, cross_validate
-from widemargin.optimize.search import require_count
-from widemargin.tables.names import listed, match
-from widemargin.tables.schema.columns import Column
+from widemargin.optimize.search import Compass, Cube, Proposals, require_count
+from widemargin.tables.names import listed, match, name_of, names_of
+from widemargin.tables.schema.columns import Column, used
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
 _WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together
-_ROOMY = 40  # a budget that takes the lattice well past its grid
+_AMPLE_BUDGET = 40  # a budget that lasts well past the coarse grid
 _WEIGHTINGS = [0.0, 0.5, 1.0]
+_BUDGET = 100  # The search stops by itself, usually at half of this.
+_COARSE_GRID = (0.5, 0.375, 0.625, 0.25, 0.75)
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -49,7 +49,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             return self
         self.encoding_ = plain = Encoding.learnt(X, np.array(self.categorical), self.scale)
         if self.weighting and len(plain.numbers):
-            stretch = weights(plain.apply(X), y, len(plain.numbers), self.weighting)
+            stretch = relevance_weights(plain.apply(X), y, len(plain.numbers), self.weighting)
             self.encoding_ = replace(plain, scales=plain.scales / stretch)
         return self
 
@@ -57,7 +57,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self.encoding_.apply(X)
 
 
-class Study:
+class SettingsSearch:
+    """Making one does all of the work, and its attributes hold the results."""
+
     machine: Any
     """Unfitted, with the chosen settings."""
     rows: Data
@@ -68,8 +70,7 @@ class Study:
             raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
         require_count("search_rows", auto.search_rows)
         self._auto, self._rng = auto, check_random_state(auto.random_state)
-        terminal = not getattr(sys.stderr, "closed", True) and sys.stderr.isatty()
-        self.verbose = terminal if auto.verbose is None else auto.verbose
+        self.verbose = on_terminal() if auto.verbose is None else auto.verbose
         self.machine, free = auto._template()
         self._read(X)
         self.target: Target = auto._target(y, self.rows.shape[0])
@@ -81,7 +82,7 @@ class Study:
         best = search.best_params_ if search else {}
         Pipeline([("encode", self.encoder), ("machine", self.machine)]).set_params(**best)
         validation, baseline = self._validate() if auto.cv else (None, None)
-        self.search, self.validation = search, validation
+        self.tuned, self.validation = search, validation
         self.summary = Summary(
             rows=self.rows.shape[0],
             settings={name.partition("__")[2]: value for name, value in best.items()},
@@ -137,16 +138,20 @@ class Study:
         machine = clone(self.machine).set_params(scheduler=None, verbose=False, **settings)
         return Pipeline([("encode", self.encoder), ("machine", self.target.for_folds(machine))])
 
-    def _folds(self, rows: Array, count: int) -> list[tuple[Array, Array]]:
+    def _folds(self, rows: Array, count: int) -> list[Split]:
+        """Spread each class evenly over the folds, however rare it is."""
         strata = self.target.strata[rows]
         if self._auto.metric is not None and strata.max() == 1:
             # Such metrics as roc_auc need both classes in each fold.
             count = min(count, max(2, int(np.bincount(strata).min())))
-        return dealt(strata, count, self._rng)
+        count = min(count, len(rows) // 2)  # R² needs two rows.
+        folds = np.empty(len(rows), int)
+        folds[_shuffled_within(strata, self._rng)] = np.arange(len(rows)) % count
+        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)]
 
     def _search(self, free: list[str]) -> tuple[Tuned | None, int]:
         auto, target = self._auto, self.target
-        rows = sampled(target.strata, auto.search_rows, 2 * _SEARCH_FOLDS, self._rng)
+        rows = _stratified_sample(target.strata, auto.search_rows, 2 * _SEARCH_FOLDS, self._rng)
         X, y = self.rows[rows], target.values[rows]
         # Calibrating more than doubles the work, so only a metric of probabilities gets it here.
         plain = hasattr(self.machine, "probability") and not _needs_probabilities(auto.metric)
@@ -161,13 +166,19 @@ class Study:
         # On few rows, one set of folds is so noisy that the search would chase luck.
         rounds = int(np.clip(_WORTH_REPEATING // len(rows), 1, _MOST_ROUNDS))
         folds = [fold for _ in range(rounds) for fold in self._folds(rows, _SEARCH_FOLDS)]
+        budget = _BUDGET if auto.budget is None else auto.budget
         search = Tuned(
-            pipeline, space, cv=[fold for fold in folds if target.can_learn_from(rows[fold[0]])],
-            optimizer=Lattice() if auto.budget is None or auto.budget >= _ROOMY else "auto",
-            budget=BUDGET if auto.budget is None else auto.budget, metric=target.metric,
-            time_limit=self.machine.time_limit, random_state=self._rng,
-            scheduler=self.machine.scheduler, verbose=self.verbose,
-        )  # fmt: skip
+            pipeline,
+            space,
+            optimizer=GridThenCompass() if budget >= _AMPLE_BUDGET else "auto",
+            cv=[fold for fold in folds if target.can_learn_from(rows[fold[0]])],
+            metric=target.metric,
+            budget=budget,
+            time_limit=self.machine.time_limit,
+            random_state=self._rng,
+            scheduler=self.machine.scheduler,
+            verbose=self.verbose,
+        )
         try:
             return search.fit(X, y), len(rows)
         except ValueError as error:  # If every candidate failed, a setting of the user's is wrong.
@@ -178,9 +189,12 @@ class Study:
         folds = self._folds(every, self._auto.cv)
         # Holding out the only row of one of two classes leaves nothing to learn. Such a fold gets
         # the trivial learner's results, and all rows here only to keep its place.
-        lame = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
-        splits = [(every if k in lame else train, test) for k, (train, test) in enumerate(folds)]
-        with _waiting(f"Scoring on {len(folds)} fresh folds") if self.verbose else nullcontext():
+        unlearnable = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
+        splits = [
+            (every if k in unlearnable else train, test) for k, (train, test) in enumerate(folds)
+        ]
+        message = f"Scoring on {len(folds)} fresh folds"
+        with Console(stderr=True).status(message) if self.verbose else nullcontext():
             result: Any = cross_validate(
                 self._pipeline(), self.rows, target.values, cv=splits, metric=target.metric,
                 scheduler=self.machine.scheduler,
@@ -190,7 +204,7 @@ class Study:
         trivial: Any = cross_validate(
             target.trivial, every[:, None], target.values, cv=folds, metric=target.metric
         )
-        for k in lame:
+        for k in unlearnable:
             result.scores[k], test = trivial.scores[k], folds[k][1]
             result.predictions[test] = trivial.predictions[test]
         return replace(result, predictions=target.restored(result.predictions)), trivial.mean
@@ -203,7 +217,28 @@ def _needs_probabilities(metric: Any) -> bool:
     return scoring.asks_learner and method == "predict_proba"
 
 
-def _waiting(message: str) -> AbstractContextManager[Any]:
-    from rich.console import Console
+@dataclass(frozen=True)
+class GridThenCompass(Compass):
+    """Try a coarse grid on the first two axes, C and gamma, then walk on from its best point.
 
-    return Console(stderr=True).status(message)
+    Good settings lie along a diagonal ridge, on which a walk along the axes alone gets stuck.
+    """
+
+    def propose(self, cube: Cube) -> Proposals:
+        axes = [_COARSE_GRID if axis < 2 else _COARSE_GRID[:1] for axis in range(cube.dimensions)]
+        points = np.array(list(product(*axes)))
+        values = yield points
+        yield from super().propose(replace(cube, start=points[values.argmin()]))
+
+
+def _stratified_sample(strata: Array, size: int, least: int, rng: np.random.RandomState) -> Array:
+    """Choose about `size` rows: each class's share, but `least` of its rows if it has them."""
+    counts = np.bincount(strata)
+    quotas = np.maximum(np.ceil(counts * size / len(strata)), least)
+    ranks = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.sort(_shuffled_within(strata, rng)[ranks < np.repeat(quotas, counts)])
+
+
+def _shuffled_within(strata: Array, rng: np.random.RandomState) -> Array:
+    order = rng.permutation(len(strata))
+    return order[np.argsort(strata[order], kind="stable")]
