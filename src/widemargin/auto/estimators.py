@@ -1,15 +1,10 @@
 """Estimators that take a table as it is, and encode, scale and tune."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    OutlierMixin,
-    RegressorMixin,
-    clone,
-)
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags
@@ -22,7 +17,6 @@ from widemargin.auto.search import SettingsSearch
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import ClassTarget, RegressionTarget, Target, as_labels
 from widemargin.estimators.classifiers import SVC, NuSVC
-from widemargin.estimators.inputs import store_arguments
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.tables.names import listed
@@ -34,8 +28,9 @@ _USUAL_NU = 0.05  # OneClassSVM's own 0.5 would call half of the rows outliers.
 _PASSED_ON = (*_TUNABLE, "kernel", "class_weight", "probability")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Auto(BaseEstimator):
-    """What the three share. Fitting sets these:
+    """What the estimators of tables share. The fields are the arguments, and fitting sets these:
 
     - `columns_`: the schema. Each `Column` says how it is read, or why it was set aside.
     - `search_`: the `Tuned` that chose `best_params_`, or None if nothing was left to choose.
@@ -48,18 +43,19 @@ class Auto(BaseEstimator):
 
     machines: ClassVar[tuple[type, ...]]
 
-    machine: Any
-    metric: Any = None
-    weighting: float | None = 0.0
-    scale: bool
-    drop: Any
-    keep: Any
-    types: Any
-    cv: int
-    budget: int | None = None
-    search_rows: int = 5000
-    random_state: Any
-    verbose: bool | None
+    kernel: Any = None
+    gamma: float | str | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    nu: float | None = None
+    machine: Any = None
+    scale: bool = True
+    drop: Any = ()
+    keep: Any = ()
+    types: Any = None
+    cv: int = 5
+    random_state: Any = 0
+    verbose: bool | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -75,9 +71,8 @@ class Auto(BaseEstimator):
         search = SettingsSearch(self, X, y)
         machine = clone(search.machine).set_params(verbose=search.verbose)
         encoder = clone(search.encoder).fit(search.rows, search.target.values)
-        machine = search.target.fit(machine, encoder.transform(search.rows)).set_params(
-            verbose=False
-        )
+        machine = search.target.fit(machine, encoder.transform(search.rows))
+        machine.verbose = False
         self.search_, self.validation_ = search.tuned, search.validation
         preparation = Preparation(search.columns, search.named, encoder.encoding_)
         return self._adopt(preparation, machine, search.summary)
@@ -118,9 +113,8 @@ class Auto(BaseEstimator):
     def _template(self) -> tuple[Any, list[str]]:
         """Give the machine with the settings that are fixed, and the names of the others."""
         given = {k: v for k in _PASSED_ON if (v := getattr(self, k, None)) is not None}
-        machine = (
-            self.machines[-1 if "nu" in given else 0]() if self.machine is None else self.machine
-        )
+        if (machine := self.machine) is None:
+            machine = self.machines[-1 if "nu" in given else 0]()
         if not issubclass(type(machine), self.machines):
             kinds = " or ".join(kind.__name__ for kind in self.machines)
             raise ValueError(f"machine must be an instance of {kinds}, not {machine!r}.")
@@ -137,7 +131,18 @@ class Auto(BaseEstimator):
         return machine, [name for name in free if known[name] == usual[name]]
 
 
-class AutoSVC(ClassifierMixin, Auto):
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutoSupervised(Auto):
+    """With a target to score, there is something to search for."""
+
+    C: float | None = None
+    metric: Any = None
+    budget: int | None = None
+    search_rows: int = 5000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutoSVC(ClassifierMixin, AutoSupervised):
     """A classifier for a frame, a dict, a list of dicts, an array or a sparse matrix as it is.
 
     It sets useless columns aside, imputes, encodes and scales the rest, and tunes an `SVC`.
@@ -197,33 +202,11 @@ class AutoSVC(ClassifierMixin, Auto):
     """
 
     machines = (SVC, NuSVC)
-    positive: Any
+    weighting: ClassVar = 0.0
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = None,
-        C: float | None = None,
-        gamma: float | str | None = None,
-        degree: int | None = None,
-        coef0: float | None = None,
-        nu: float | None = None,
-        class_weight: Any = None,
-        probability: bool = True,
-        machine: Any = None,
-        metric: Any = None,
-        positive: Any = None,
-        scale: bool = True,
-        drop: Any = (),
-        keep: Any = (),
-        types: Any = None,
-        cv: int = 5,
-        budget: int | None = None,
-        search_rows: int = 5000,
-        random_state: Any = 0,
-        verbose: bool | None = None,
-    ) -> None:
-        store_arguments(self, locals())
+    class_weight: Any = None
+    probability: bool = True
+    positive: Any = None
 
     def decision_function(self, X: Any) -> Array:
         return self._call_machine("decision_function", X)
@@ -242,7 +225,8 @@ class AutoSVC(ClassifierMixin, Auto):
         return ClassTarget(self, y, count, self.metric, self.positive)
 
 
-class AutoSVR(RegressorMixin, Auto):
+@dataclass(kw_only=True, eq=False, repr=False)
+class AutoSVR(RegressorMixin, AutoSupervised):
     """A regressor for a table as it is. It prepares and tunes as `AutoSVC` does.
 
     Parameters
@@ -289,30 +273,8 @@ class AutoSVR(RegressorMixin, Auto):
 
     machines = (SVR, NuSVR)
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = None,
-        C: float | None = None,
-        gamma: float | str | None = None,
-        degree: int | None = None,
-        coef0: float | None = None,
-        epsilon: float | None = None,
-        weighting: float | None = None,
-        nu: float | None = None,
-        machine: Any = None,
-        metric: Any = None,
-        scale: bool = True,
-        drop: Any = (),
-        keep: Any = (),
-        types: Any = None,
-        cv: int = 5,
-        budget: int | None = None,
-        search_rows: int = 5000,
-        random_state: Any = 0,
-        verbose: bool | None = None,
-    ) -> None:
-        store_arguments(self, locals())
+    epsilon: float | None = None
+    weighting: float | None = None
 
     def _target(self, y: Any, count: int) -> Target:
         return RegressionTarget(self, y, count, self.metric, self.scale)
@@ -353,25 +315,7 @@ class AutoOneClass(OutlierMixin, Auto):
     """
 
     machines = (OneClassSVM,)
-
-    def __init__(
-        self,
-        *,
-        kernel: Any = None,
-        gamma: float | str | None = None,
-        degree: int | None = None,
-        coef0: float | None = None,
-        nu: float | None = None,
-        machine: Any = None,
-        scale: bool = True,
-        drop: Any = (),
-        keep: Any = (),
-        types: Any = None,
-        cv: int = 5,
-        random_state: Any = 0,
-        verbose: bool | None = None,
-    ) -> None:
-        store_arguments(self, locals())
+    metric, weighting = None, 0.0
 
     def decision_function(self, X: Any) -> Array:
         return self._call_machine("decision_function", X)

@@ -8,7 +8,6 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from rich.console import Console
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
@@ -68,7 +67,7 @@ class SettingsSearch:
     def __init__(self, auto: Any, X: Any, y: Any) -> None:
         if not isinstance(auto.cv, Integral) or auto.cv < 0 or auto.cv == 1:
             raise ValueError(f"The number of folds must be 2 or more, or 0, not {auto.cv!r}.")
-        require_count("search_rows", auto.search_rows)
+        require_count("search_rows", getattr(auto, "search_rows", 1))
         self._auto, self._rng = auto, check_random_state(auto.random_state)
         self.verbose = on_terminal() if auto.verbose is None else auto.verbose
         self.machine, free = auto._template()
@@ -188,26 +187,23 @@ class SettingsSearch:
         target, every = self.target, np.arange(self.rows.shape[0])
         folds = self._folds(every, self._auto.cv)
         # Holding out the only row of one of two classes leaves nothing to learn. Such a fold gets
-        # the trivial learner's results, and all rows here only to keep its place.
-        unlearnable = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
-        splits = [
-            (every if k in unlearnable else train, test) for k, (train, test) in enumerate(folds)
-        ]
-        message = f"Scoring on {len(folds)} fresh folds"
-        with Console(stderr=True).status(message) if self.verbose else nullcontext():
+        # the baseline's results, and all rows here only to keep its place.
+        skipped = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
+        splits = [(every if k in skipped else train, test) for k, (train, test) in enumerate(folds)]
+        with _spinner(f"Scoring on {len(folds)} fresh folds") if self.verbose else nullcontext():
             result: Any = cross_validate(
                 self._pipeline(), self.rows, target.values, cv=splits, metric=target.metric,
                 scheduler=self.machine.scheduler,
             )  # fmt: skip
-        if target.trivial is None:
+        if target.baseline is None:
             return result, None
-        trivial: Any = cross_validate(
-            target.trivial, every[:, None], target.values, cv=folds, metric=target.metric
+        baseline: Any = cross_validate(
+            target.baseline, every[:, None], target.values, cv=folds, metric=target.metric
         )
-        for k in unlearnable:
-            result.scores[k], test = trivial.scores[k], folds[k][1]
-            result.predictions[test] = trivial.predictions[test]
-        return replace(result, predictions=target.restored(result.predictions)), trivial.mean
+        for k in skipped:
+            result.scores[k], test = baseline.scores[k], folds[k][1]
+            result.predictions[test] = baseline.predictions[test]
+        return replace(result, predictions=target.restored(result.predictions)), baseline.mean
 
 
 def _needs_probabilities(metric: Any) -> bool:
@@ -242,3 +238,9 @@ def _stratified_sample(strata: Array, size: int, least: int, rng: np.random.Rand
 def _shuffled_within(strata: Array, rng: np.random.RandomState) -> Array:
     order = rng.permutation(len(strata))
     return order[np.argsort(strata[order], kind="stable")]
+
+
+def _spinner(message: str) -> Any:
+    from rich.console import Console
+
+    return Console(stderr=True).status(message)

@@ -29,7 +29,7 @@ class Target:
         self.values: Array = np.ones(count, int)
         self.strata: Array = np.zeros(count, int)
         self.metric: Any = inlier_share
-        self.trivial: Any = None
+        self.baseline: Any = None
         """A learner that ignores the columns."""
 
     def for_folds(self, machine: Any) -> Any:
@@ -63,7 +63,7 @@ class ClassTarget(Target):
         if place == 0 and isinstance(metric, str):
             self.classes, self.strata = self.classes[::-1], 1 - self.strata
         self.values = self.strata if self._numbered else self._labels
-        self.metric, self.trivial = self._in_labels(metric), DummyClassifier()
+        self.metric, self.baseline = self._in_labels(metric), DummyClassifier()
 
     def _positive_place(self, positive: Any) -> int | None:
         words = [spelt(label) for label in self.classes]
@@ -116,7 +116,7 @@ class RegressionTarget(Target):
         y = checked_targets(owner, y, count, labels=False)
         self._centre = float(y.mean()) if scale else 0.0
         self._unit = float(y.std() or 1.0) if scale else 1.0
-        self.values, self.trivial = (y - self._centre) / self._unit, DummyRegressor()
+        self.values, self.baseline = (y - self._centre) / self._unit, DummyRegressor()
         self.metric = _InOwnUnits(Metric.of(metric, "regressor"), self.restored)
 
     def restored(self, predictions: Array) -> Array:

@@ -32,12 +32,7 @@ from widemargin.model_selection.learners import (
     tags_of,
     unfitted,
 )
-from widemargin.model_selection.scoring import (
-    ClusterScorer,
-    FoldResult,
-    FoldScorer,
-    Metric,
-)
+from widemargin.model_selection.scoring import ClusterScorer, FoldResult, FoldScorer, Metric
 from widemargin.model_selection.spaces import Factory, Space
 from widemargin.optimize.search import Compass, Genetic, Grid, ParticleSwarm, require_count
 from widemargin.progress import search_bar
