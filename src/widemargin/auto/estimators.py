@@ -19,9 +19,8 @@ from widemargin.auto.targets import ClassTarget, RegressionTarget, Target, as_la
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.novelty import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
-from widemargin.tables.names import listed
-from widemargin.tables.schema.columns import Column
-from widemargin.tables.schema.spellings import spelt_alike
+from widemargin.tables.names import listed, spelt_alike
+from widemargin.tables.schema import Column
 
 _TUNABLE = ("C", "nu", "gamma", "epsilon", "degree", "coef0")
 _USUAL_NU = 0.05  # OneClassSVM's own 0.5 would call half of the rows outliers.

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from widemargin.arrays import Array, densified
 from widemargin.auto.encoding import UNSEEN, as_table, require_width
+from widemargin.tables.inference import Origin
 from widemargin.tables.names import listed, match, missing_columns, name_of
 from widemargin.tables.options import TableError
-from widemargin.tables.schema.cells import Cells, as_cells, is_text
-from widemargin.tables.schema.columns import Column, used
-from widemargin.tables.schema.inference import Origin
+from widemargin.tables.parsing import Cells, as_cells, is_text
+from widemargin.tables.schema import Column, used
 from widemargin.tables.table import Table, columns_of, read_cells
 
 type Columns = list[tuple[Any, Any]]  # Labels and values. A label may repeat.

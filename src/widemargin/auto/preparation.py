@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Data
 from widemargin.auto.encoding import Encoding, SparseScaling, as_table, require_width
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema import Column
 
 
 @dataclass(frozen=True, eq=False)

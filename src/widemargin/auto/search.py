@@ -25,7 +25,7 @@ from widemargin.model_selection.tuned import Tuned, on_terminal
 from widemargin.model_selection.validation import Validation, cross_validate
 from widemargin.optimize.search import Compass, Cube, Proposals, require_count
 from widemargin.tables.names import listed, match, name_of, names_of
-from widemargin.tables.schema.columns import Column, used
+from widemargin.tables.schema import Column, used
 
 _SEARCH_FOLDS, _FEWEST_ROWS = 5, 4
 _WORTH_REPEATING, _MOST_ROUNDS = 4000, 3  # rows in all rounds of folds together

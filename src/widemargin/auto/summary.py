@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema import Column
 
 _IMBALANCED = 3  # the commonest class over the rarest
 

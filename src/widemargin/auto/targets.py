@@ -14,9 +14,8 @@ from widemargin.estimators.inputs import checked_targets
 from widemargin.model import Model
 from widemargin.model_selection.folds import whole
 from widemargin.model_selection.scoring import Metric
-from widemargin.tables.names import listed
-from widemargin.tables.schema.cells import number, spelt
-from widemargin.tables.schema.spellings import canonical, respellings, spelt_alike
+from widemargin.tables.names import canonical, listed, respellings, spelt_alike
+from widemargin.tables.parsing import number, spelt
 
 
 class Target:

@@ -8,7 +8,7 @@ from widemargin.auto.summary import Summary
 from widemargin.cli.terminal import counted
 from widemargin.model import Model
 from widemargin.tables.names import listed
-from widemargin.tables.schema.columns import CLOCKS, Column, used
+from widemargin.tables.schema import CLOCKS, Column, used
 
 Lines = list[tuple[str, str]]
 _MARKS = {".": "point", ",": "comma"}

@@ -17,9 +17,9 @@ from widemargin.cli.options import LearnOptions, Task
 from widemargin.tables.delimited import LeftOut
 from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.options import Kind, ReadOptions
+from widemargin.tables.parsing import parse
 from widemargin.tables.reading import read_table
-from widemargin.tables.schema.columns import Column, used
-from widemargin.tables.schema.parsing import parse
+from widemargin.tables.schema import Column, used
 from widemargin.tables.table import Table
 
 

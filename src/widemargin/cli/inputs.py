@@ -18,7 +18,7 @@ from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import ReadOptions
 from widemargin.tables.reading import read_chunks
-from widemargin.tables.schema.columns import Column, used
+from widemargin.tables.schema import Column, used
 from widemargin.tables.source import Source, opened
 from widemargin.tables.table import Misfits, Table
 

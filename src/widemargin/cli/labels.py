@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified
 from widemargin.cli.options import Task
-from widemargin.tables.schema.spellings import by_value, canonical, respellings, spelt_alike
+from widemargin.tables.names import by_value, canonical, respellings, spelt_alike
 
 _FEW_CLASSES, _MANY_CLASSES, _MOST_CLASSES = 10, 100, 1000
 _EVEN = 10  # the commonest class over the rarest

@@ -16,7 +16,7 @@ from widemargin.io.numbers import Count, extract_arrays, write_json
 from widemargin.io.records import Labels, ModelRecord, Record, Scalar, require
 from widemargin.model import Model
 from widemargin.tables.options import Kind
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.schema import Column
 
 VERSION = 2
 

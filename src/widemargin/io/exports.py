@@ -18,7 +18,7 @@ from widemargin.io.onnx import Scaling, write_onnx
 from widemargin.kernels import is_built_in, parse
 from widemargin.model import Model
 from widemargin.tables.names import listed
-from widemargin.tables.schema.columns import Column, used
+from widemargin.tables.schema import Column, used
 
 _HUGE_SCALE = 1e300  # A column that is divided by this has no effect.
 

@@ -7,7 +7,7 @@ from widemargin.auto.preparation import Preparation
 from widemargin.io.document import AutoRecord, SparsePreparation, TablePreparation
 from widemargin.io.records import require
 from widemargin.model import Model
-from widemargin.tables.schema.columns import used
+from widemargin.tables.schema import used
 
 
 def preparation_record(preparation: Preparation) -> TablePreparation | SparsePreparation:

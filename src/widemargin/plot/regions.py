@@ -15,7 +15,7 @@ from widemargin.plot.plane import MOST_POINTS, Plane, chosen_columns
 from widemargin.plot.points import Colouring, point_size, scatter
 from widemargin.plot.table import TableView
 from widemargin.plot.unwrapping import Unwrapped
-from widemargin.tables.schema.columns import used
+from widemargin.tables.schema import used
 
 _GRID_NUMBERS = 4e6  # in the rows, or the class pairs' outputs, that make up a picture
 _GRID_WORK = 2e9  # multiply-adds

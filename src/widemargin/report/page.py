@@ -16,7 +16,7 @@ from widemargin.auto.frames import labelled_columns, typed_frame
 from widemargin.auto.summary import Confusion, RegressionErrors
 from widemargin.report.pictures import landscape, picture, residuals
 from widemargin.tables.names import listed
-from widemargin.tables.schema.cells import spelt
+from widemargin.tables.parsing import spelt
 
 _SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "weighting", "class_weight")
 _ERRORS = ("R²", "Root mean squared error", "Mean absolute error")

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from widemargin.tables.layout import Layout, Row
-from widemargin.tables.schema.cells import tidy
+from widemargin.tables.parsing import tidy
 
 _FOOT = 20  # rows of totals and notes
 _COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.
@@ -30,22 +30,22 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     lines: np.ndarray
     cells: Any  # An Arrow table whose columns are named by position.
     left_out: list[LeftOut]
 
-    def without(self, rows: np.ndarray, reason: str) -> Batch:
+    def without(self, rows: np.ndarray, reason: str) -> RowBatch:
         left_out = self.left_out + [LeftOut(line, reason) for line in self.lines[rows].tolist()]
-        return Batch(self.lines[~rows], self.cells.filter(~rows), left_out)
+        return RowBatch(self.lines[~rows], self.cells.filter(~rows), left_out)
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
+def joined(batches: Sequence[RowBatch]) -> RowBatch:
     lines, cells, left_out = zip(*batches, strict=True)
-    return Batch(np.concatenate(lines), pa.concat_tables(cells), sorted(chain(*left_out)))
+    return RowBatch(np.concatenate(lines), pa.concat_tables(cells), sorted(chain(*left_out)))
 
 
-def batch_of(rows: Iterable[Row], layout: Layout) -> Batch:
+def batch_of(rows: Iterable[Row], layout: Layout) -> RowBatch:
     width, lines, kept, left_out = layout.width, [], [], []
     for line, fields in rows:
         if len(fields) == width - 1 and layout.header and not layout.header[-1]:
@@ -58,7 +58,7 @@ def batch_of(rows: Iterable[Row], layout: Layout) -> Batch:
             left_out.append(LeftOut(line, f"has {len(fields)} {noun}, not {width}"))
     cells = pa.array([cell or None for fields in kept for cell in fields], pa.string())
     columns = {str(at): cells[at::width] for at in range(width)}
-    return Batch(np.array(lines, np.int64), pa.table(columns), left_out)
+    return RowBatch(np.array(lines, np.int64), pa.table(columns), left_out)
 
 
 def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -70,13 +70,13 @@ def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator
 
 def split_blocks(
     blocks: Iterable[str], delimiter: str, layout: Layout, line: int
-) -> Iterator[Batch]:
+) -> Iterator[RowBatch]:
     """Arrow splits a block in which every line is a row. `split` finds the faults in any other."""
     tried = in_threads(lambda text: (text, _plain_cells(text, delimiter, layout.width)), blocks)
     unfinished: list[str] = []
     for (text, cells), (following, _) in pairwise(chain(tried, [("", None)])):
         if cells is not None and not unfinished:
-            yield Batch(np.arange(line, line := line + len(cells)), cells, [])
+            yield RowBatch(np.arange(line, line := line + len(cells)), cells, [])
             continue
         lines = unfinished + text.removesuffix("\n").split("\n")
         rows, count = split(lines, delimiter, line, more=bool(following))
@@ -126,7 +126,7 @@ def split(
     return rows, done
 
 
-def only_data(batches: Iterable[Batch], layout: Layout) -> Iterator[Batch]:
+def only_data(batches: Iterable[RowBatch], layout: Layout) -> Iterator[RowBatch]:
     """Leave out repeats of the header, and the totals and empty rows at the foot.
 
     Between other rows, ",,," stays: that is how a row of blanks is written.
@@ -145,13 +145,13 @@ def only_data(batches: Iterable[Batch], layout: Layout) -> Iterator[Batch]:
     yield _without_foot(joined(held))
 
 
-def _without_foot(batch: Batch) -> Batch:
+def _without_foot(batch: RowBatch) -> RowBatch:
     columns = batch.cells.columns
     every = pa.chunked_array([part for cells in columns for part in cells.chunks], pa.string())
     filled = np.asarray(pc.match_substring_regex(every, r"\S").fill_null(False), bool)
     filled = filled.reshape(len(columns), len(batch.lines))
     end = np.flatnonzero(np.r_[True, filled.any(axis=0)])[-1]
-    batch = Batch(batch.lines[:end], batch.cells[:end], batch.left_out)
+    batch = RowBatch(batch.lines[:end], batch.cells[:end], batch.left_out)
     # Only notes, of one cell each, may follow a row of totals.
     rows = np.flatnonzero(filled.any(axis=0))[1:][::-1]
     for row in rows[:_FOOT].tolist():

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from widemargin.tables.delimited import Batch, batch_of, only_data, split, split_blocks
+from widemargin.tables.delimited import RowBatch, batch_of, only_data, split, split_blocks
 from widemargin.tables.layout import DELIMITERS, Layout, Row, choose_delimiter, choose_layout
 from widemargin.tables.names import find, listed, match
 from widemargin.tables.options import ReadOptions, TableError
-from widemargin.tables.schema.cells import as_cells, spelt, tidy
-from widemargin.tables.schema.columns import Column
+from widemargin.tables.parsing import as_cells, spelt, tidy
+from widemargin.tables.schema import Column
 from widemargin.tables.source import Source
 
 _SAMPLE_ROWS, _BATCH_CELLS, _LONG_LINE = 200, 100_000, 10_000
@@ -36,7 +36,7 @@ _JAVA_DATE |= {"h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z",
 @dataclass
 class Contents:
     layout: Layout
-    batches: Iterator[Batch]
+    batches: Iterator[RowBatch]
     how: str
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
@@ -153,11 +153,11 @@ def _sheet(source: Source, options: ReadOptions) -> tuple[str, list[Row]]:
 def _parquet(source: Source) -> Contents:
     from pyarrow.parquet import ParquetFile
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RowBatch]:
         done = 0
         for batch in file.iter_batches(max(_BATCH_CELLS // (len(names) or 1), 200), columns=names):
             cells = {str(at): as_cells(column) for at, column in enumerate(batch.columns)}
-            yield Batch(done + 1 + np.arange(len(batch)), pa.table(cells), [])
+            yield RowBatch(done + 1 + np.arange(len(batch)), pa.table(cells), [])
             done += len(batch)
 
     file = ParquetFile(source.stream)
@@ -207,7 +207,7 @@ def _arff(source: Source) -> Contents:
         words = ("" if word.strip() == "?" else _unquoted(word.strip()) for word in fields)
         return [readers[at](word) if at in readers else word for at, word in enumerate(words)]
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RowBatch]:
         for part in batched(lines, _BATCH_CELLS // layout.width + 1, strict=False):
             batch = batch_of(((at, row(line)) for at, line in part), layout)
             kinds = zip(batch.cells.columns, attributes, strict=True)

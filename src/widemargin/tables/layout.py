@@ -8,15 +8,7 @@ from itertools import pairwise
 
 from widemargin.tables.names import match
 from widemargin.tables.options import ReadOptions, TableError
-from widemargin.tables.schema.cells import (
-    MISSING,
-    NO_NUMBER,
-    TIME,
-    is_date,
-    is_number,
-    number,
-    tidy,
-)
+from widemargin.tables.parsing import MISSING, NO_NUMBER, TIME, is_date, is_number, number, tidy
 
 Row = tuple[int, list[str]]  # A line number and the fields that start on that line.
 
@@ -134,7 +126,7 @@ def _aligned(header: list[str], rows: Sequence[list[str]], alone: bool) -> list[
 
 
 class _Columns:
-    """What the lower rows of a sample hold, against which the upper ones are judged."""
+    """What the lower rows of a sample hold, with which the upper ones are compared."""
 
     def __init__(self, rows: Sequence[list[str]]) -> None:
         self.rows, self.width = rows, len(rows[0])

@@ -3,11 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from widemargin.tables.schema.columns import DateOrder, Mark
-from widemargin.tables.schema.columns import TableError as TableError
-
 Format = Literal["csv", "xlsx", "arff", "parquet", "libsvm"]
 Kind = Literal["number", "category", "date", "text"]
+Mark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first"]
+
+
+class TableError(ValueError):
+    """A table cannot be read, or could be read in two ways. One of the `choices` may settle it."""
+
+    def __init__(self, problem: str, *choices: tuple[str, object]) -> None:
+        self.problem, self.choices = problem, choices
+        given = (f"{name}={'...' if value is ... else repr(value)}" for name, value in choices)
+        advice = f" Give {' or '.join(given)} in ReadOptions." if choices else ""
+        super().__init__(problem + advice)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from widemargin.tables.delimited import Batch, joined
+from widemargin.tables.delimited import RowBatch, joined
 from widemargin.tables.formats import Contents, contents
+from widemargin.tables.inference import Origin
 from widemargin.tables.names import match, missing_columns, unique_names
 from widemargin.tables.options import Kind, ReadOptions, TableError
-from widemargin.tables.schema.cells import Cells, distinct
-from widemargin.tables.schema.columns import Column
-from widemargin.tables.schema.inference import Origin
+from widemargin.tables.parsing import Cells, distinct
+from widemargin.tables.schema import Column
 from widemargin.tables.source import Location, Source, opened
 from widemargin.tables.table import Table, columns_of, read_cells
 
@@ -99,8 +99,8 @@ def _sparse(source: Source, chunk_cells: int | None) -> Iterator[LibsvmData]:
         raise TableError(f"{source.name} has no rows of data.")
 
 
-def _chunks(found: Contents, chunk_cells: int | None, source: str) -> Iterator[Batch]:
-    held: list[Batch] = []
+def _chunks(found: Contents, chunk_cells: int | None, source: str) -> Iterator[RowBatch]:
+    held: list[RowBatch] = []
     rows, fits = 0, False
     for batch in found.batches:
         if fits and chunk_cells and rows * found.layout.width >= chunk_cells:
@@ -133,7 +133,11 @@ def _empty(cells: Cells) -> bool:
 
 
 def _names_by_position(
-    chunk: Batch, trained_on: Sequence[str], target: str | None, options: ReadOptions, source: str
+    chunk: RowBatch,
+    trained_on: Sequence[str],
+    target: str | None,
+    options: ReadOptions,
+    source: str,
 ) -> list[str]:
     width = chunk.cells.num_columns
     numbered = list(trained_on) == unique_names([""] * len(trained_on))
@@ -150,7 +154,11 @@ def _names_by_position(
 
 
 def _places(
-    chunk: Batch, names: list[str], wanted: Mapping[str, object] | None, header: object, source: str
+    chunk: RowBatch,
+    names: list[str],
+    wanted: Mapping[str, object] | None,
+    header: object,
+    source: str,
 ) -> dict[str, int]:
     places = {name: at for at, name in enumerate(names)}
     if wanted is None:

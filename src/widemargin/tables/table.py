@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from widemargin.tables.delimited import LeftOut, in_threads
+from widemargin.tables.inference import Origin, are_categories, infer_columns, infer_levels
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import Kind, TableError
-from widemargin.tables.schema.cells import Cells, distinct
-from widemargin.tables.schema.columns import CLOCKS, Column
-from widemargin.tables.schema.inference import Origin, are_categories, infer_columns, infer_levels
-from widemargin.tables.schema.parsing import Parsed, parse
+from widemargin.tables.parsing import Cells, Parsed, distinct, parse
+from widemargin.tables.schema import CLOCKS, Column
 
 _SHOWN = 10
 _WORTH_THREADS = 50_000  # rows

@@ -76,10 +76,10 @@ def scan(
                 slot, fault = pair, BAD_PAIR
                 pair += 1
                 at += 1
-            value, end, verdict = _decimal(text, at, powers)
-            if verdict == _MALFORMED or not _ends_word(text[end]):
+            value, end, status = _decimal(text, at, powers)
+            if status == _MALFORMED or not _ends_word(text[end]):
                 return fault, word, row, pair, doubt
-            if verdict == _UNSURE:
+            if status == _UNSURE:
                 doubts[doubt, 0], doubts[doubt, 1] = slot, at
                 doubt += 1
             numbers[slot], at = value, end

@@ -12,11 +12,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.tables.schema import cells as cell
-from widemargin.tables.schema.cells import Cells
-from widemargin.tables.schema.columns import HOURS, MINUTES, Column, DateOrder, Mark, TableError
-from widemargin.tables.schema.parsing import Parsed, blank_words, plain_numbers
-from widemargin.tables.schema.spellings import levels_among
+from widemargin.tables.names import levels_among
+from widemargin.tables.options import DateOrder, Mark, TableError
+from widemargin.tables.parsing import (
+    AMBIGUOUS,
+    BARE,
+    TIME,
+    YEAR_LAST,
+    Cells,
+    Parsed,
+    blank_words,
+    distinct,
+    is_date,
+    is_number,
+    is_text,
+    number,
+    plain_numbers,
+    tidy,
+)
+from widemargin.tables.schema import HOURS, MINUTES, Column
 
 _SAMPLE, _VOTES = 60, 15  # cells
 _FEW = 10  # different values
@@ -53,10 +67,10 @@ def infer_columns(
     for name, each in cells.items():
         column = given.get(name) or Column(name, "number")
         if origin.missing is not None:
-            words = tuple(map(cell.tidy, origin.missing.split(",")))
+            words = tuple(map(tidy, origin.missing.split(",")))
             column = replace(column, blanks=words)
         columns[name] = _with_kind(each, column, name not in given)
-    texts = {name: each for name, each in cells.items() if cell.is_text(each)}
+    texts = {name: each for name, each in cells.items() if is_text(each)}
     for kind, infer in (("number", _with_marks), ("date", _with_date_formats)):
         chosen = {name: each for name, each in texts.items() if columns[name].kind == kind}
         columns |= infer(chosen, columns, origin)
@@ -64,17 +78,17 @@ def infer_columns(
 
 
 def _with_kind(cells: Cells, column: Column, guess: bool) -> Column:
-    """Judge by the stored type, or by a sample. Also find the one unit that all numbers have."""
+    """Go by the stored type, or by a sample. Also find the one unit that all numbers have."""
     kind: Any = "category" if pa.types.is_dictionary(cells.type) else "number"
     unit = HOURS if pa.types.is_time(cells.type) or pa.types.is_duration(cells.type) else None
     if pa.types.is_temporal(cells.type) and not unit:
         kind = "date"
-    if cell.is_text(cells) and column.kind == "number" and not column.unit:
+    if is_text(cells) and column.kind == "number" and not column.unit:
         blank, sample = blank_words(column), cells[:: len(cells) // _SAMPLE + 1]
         if (plain := plain_numbers(sample, column)) is not None and np.isfinite(plain).any():
             return column
         for part in (sample, cells):
-            codes, words = cell.distinct(part)
+            codes, words = distinct(part)
             codes = codes[np.array([word not in blank for word in words], bool)[codes]]
             if filled := [words[code] for code in codes[:: len(codes) // _SAMPLE + 1]]:
                 break
@@ -83,11 +97,11 @@ def _with_kind(cells: Cells, column: Column, guess: bool) -> Column:
             kind = "category" if {*words} - blank_words(replace(column, kind="category")) else kind
         elif len(set(units)) == 1 and len(units) > 0.9 * len(filled):
             unit = units.pop()
-        elif 2 * sum(bool(cell.TIME.fullmatch(word)) for word in filled) > len(filled):
+        elif 2 * sum(bool(TIME.fullmatch(word)) for word in filled) > len(filled):
             laps = _any(cells, r"^\d+:\d\d:") and _any(cells, r"^(2[5-9]|[3-5]\d):\d\d$")
             unit = MINUTES if laps else HOURS  # 59:30 beside 1:02:03 is not 59 hours.
-        elif guess and 2 * sum(map(cell.is_number, filled)) < len(filled):
-            kind = "date" if 2 * sum(map(cell.is_date, filled)) >= len(filled) else "category"
+        elif guess and 2 * sum(map(is_number, filled)) < len(filled):
+            kind = "date" if 2 * sum(map(is_date, filled)) >= len(filled) else "category"
     return replace(column, kind=kind if guess else column.kind, unit=column.unit or unit)
 
 
@@ -95,11 +109,11 @@ def are_categories(cells: Cells, column: Column, parsed: Parsed, typed: bool) ->
     """Tell whether cells that passed for numbers or dates only name things, like 2, 4 and more."""
     blank, odd = np.isnan(parsed.values), parsed.misfits
     good = parsed.values[~blank] if blank.any() else parsed.values
-    if not cell.is_text(cells):
+    if not is_text(cells):
         return pa.types.is_integer(cells.type) and _are_codes(cells, good, False)
     if column.kind == "number" and _are_few(good):  # A bound is a value too, as in 1, 2, 3 and >3.
         odd = np.union1d(odd, pc.indices_nonzero(pc.match_substring_regex(cells, "[<>≤≥]")))
-    strays = map(cell.tidy, cells.take(odd.astype(np.intp)).to_pylist() if len(odd) else ())
+    strays = map(tidy, cells.take(odd.astype(np.intp)).to_pylist() if len(odd) else ())
     if words := [word for word in strays if word.lower().lstrip("+-") not in ("inf", "infinity")]:
         many = len(words) > max(_ODD_SHARE * len(good), len(good) >= 4)
         if _are_few(good):
@@ -119,10 +133,10 @@ def _are_codes(cells: Cells, numbers: np.ndarray, on_purpose: bool) -> bool:
     if not len(numbers) or (numbers[:1000] % 1).any():
         return on_purpose and 0 < len(np.unique(numbers)) <= min(3 * _FEW, len(numbers) / 2)
     long = max(numbers.max(), -numbers.min()) >= 2**53
-    padded = cell.is_text(cells) and _any(cells.filter(pc.less(cells, "1")), r"^\s*0\d+\s*$")
+    padded = is_text(cells) and _any(cells.filter(pc.less(cells, "1")), r"^\s*0\d+\s*$")
     if not (long or padded or on_purpose) or (count := len(np.unique(numbers))) > len(numbers) / 2:
         return False
-    return padded or on_purpose or count < sum(map(cell.is_number, cell.distinct(cells)[1]))
+    return padded or on_purpose or count < sum(map(is_number, distinct(cells)[1]))
 
 
 def _any(cells: Cells, pattern: str) -> bool:
@@ -130,7 +144,7 @@ def _any(cells: Cells, pattern: str) -> bool:
 
 
 def infer_levels(cells: Cells, column: Column, target: bool = False) -> tuple[str, ...]:
-    codes, words = cell.distinct(cells)
+    codes, words = distinct(cells)
     counts: Counter[str] = Counter()
     for word, rows in zip(words, np.bincount(codes, minlength=len(words)).tolist(), strict=True):
         counts[word] += rows
@@ -180,7 +194,7 @@ def _marks(cells: Cells, known: Mark | None) -> tuple[Any, set[Any], str | None]
         return None, set(), None
     for part in (cells[:1000], cells):
         marked = part.filter(pc.match_substring_regex(part, r"\d[.,]|[.,]\d"))
-        doubt = pc.match_substring_regex(marked, cell.AMBIGUOUS)
+        doubt = pc.match_substring_regex(marked, AMBIGUOUS)
         doubtful, sure = marked.filter(doubt), marked.filter(pc.invert(doubt))[:_VOTES].to_pylist()
         if len(sure) == _VOTES or len(part) == len(cells):
             break
@@ -194,10 +208,10 @@ def _marks(cells: Cells, known: Mark | None) -> tuple[Any, set[Any], str | None]
 
 def _only_mark(word: str) -> str | None:
     """Give the one decimal mark with which an unambiguous cell is a number."""
-    if cell.BARE.fullmatch(word):
+    if BARE.fullmatch(word):
         return "."
-    word = re.sub(r"(?<=\d)[^\d.,]+$", "", cell.tidy(word).lstrip("("))
-    marks = [mark for mark in ".," if not math.isnan(cell.number(word, mark))]
+    word = re.sub(r"(?<=\d)[^\d.,]+$", "", tidy(word).lstrip("("))
+    marks = [mark for mark in ".," if not math.isnan(number(word, mark))]
     return marks[0] if len(marks) == 1 else None
 
 
@@ -241,7 +255,7 @@ def _year_last_dates(cells: Cells) -> dict[str, re.Match[str]]:
     """Cut each into its parts. The first in the column comes last."""
     words = cells.unique()
     words = words.filter(pc.invert(pc.match_substring_regex(words, r"^\d{4}"))).to_pylist()
-    return {w: parts for w in words[::-1] if (parts := cell.YEAR_LAST.fullmatch(cell.tidy(w)))}
+    return {w: parts for w in words[::-1] if (parts := YEAR_LAST.fullmatch(tidy(w)))}
 
 
 def _order(parts: re.Match[str]) -> str | None:

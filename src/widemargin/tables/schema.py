@@ -4,20 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Mark = Literal[".", ","]
-DateOrder = Literal["day-first", "month-first"]
+from widemargin.tables.options import DateOrder, Mark
+
 # The units of times of day and durations, whose values are seconds. They differ on 14:05.
 HOURS, MINUTES = CLOCKS = ("h:m[:s]", "[h:]m:s")
-
-
-class TableError(ValueError):
-    """A table cannot be read, or could be read in two ways. One of the `choices` may settle it."""
-
-    def __init__(self, problem: str, *choices: tuple[str, object]) -> None:
-        self.problem, self.choices = problem, choices
-        given = (f"{name}={'...' if value is ... else repr(value)}" for name, value in choices)
-        advice = f" Give {' or '.join(given)} in ReadOptions." if choices else ""
-        super().__init__(problem + advice)
 
 
 @dataclass(frozen=True)
