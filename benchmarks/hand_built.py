@@ -20,8 +20,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 
 from widemargin import AutoSVC, AutoSVR
-from widemargin.cli.examples import read_examples
 from widemargin.cli.options import LearnOptions
+from widemargin.cli.training import read_training_data
 from widemargin.tables.options import ReadOptions
 
 TABLES = {
@@ -74,7 +74,9 @@ def compare(folder, names):
     print("| table | widemargin | hand-built | difference |\n|---|--:|--:|--:|")
     for name in names:
         file, target, task = TABLES[name]
-        examples = read_examples(str(folder / file), target, task, LearnOptions(), ReadOptions())
+        examples = read_training_data(
+            str(folder / file), target, task, LearnOptions(), ReadOptions()
+        )
         X, X_test, y, y_test = train_test_split(examples.X.frame, examples.y, random_state=0)
         regression = task == "regression"
         ours = (AutoSVR() if regression else AutoSVC()).fit(X, y).score(X_test, y_test)
@@ -90,7 +92,7 @@ def time_commands(folder):
         command = [sys.executable, "-c", TIMED.format(imports), *map(str, arguments)]
         inner.append(float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1]))
 
-    training, predicting = (f"widemargin.{m}, chardet, pandas" for m in ("files.models", "model"))
+    training, predicting = (f"widemargin.{m}, chardet, pandas" for m in ("io.models", "model"))
     with tempfile.TemporaryDirectory() as scratch:
         model, penguins = Path(scratch) / "m.json", folder / "penguins.csv"
         commands = {

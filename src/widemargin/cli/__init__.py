@@ -1,1 +1,1 @@
-"""The `widemargin` command. Each subcommand imports only what it needs."""
+"""The `widemargin` command, and in `libsvm` the stand-ins for LIBSVM's programs."""

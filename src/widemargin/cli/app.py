@@ -1,4 +1,4 @@
-"""The commands, their flags, and what becomes of an error."""
+"""The commands, their flags, and what becomes of an error. Each imports only what it needs."""
 
 import io
 import os
@@ -6,13 +6,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from widemargin import __version__
 from widemargin.cli.options import Learning, LearnOptions, Place, PlaceOptions, Reading
-from widemargin.cli.terminal import tell
+from widemargin.cli.output import tell
+from widemargin.io.atomic import check_outputs
 from widemargin.tables.options import ReadOptions, TableError
 
 app = App(
@@ -62,6 +64,9 @@ def train(
     place: Place = _PLACE,
 ) -> None:
     """Encode, scale and tune, then train on all rows and save the model."""
+    check_outputs([output, report], [data])
+    if report and not folds:
+        raise ValueError("A report shows the score, so it cannot go with --folds 0.")
     from widemargin.cli import training
 
     with _reader_threads(place.threads):
@@ -102,11 +107,11 @@ def evaluate(
     place: Place = _PLACE,
 ) -> None:
     """Compare a model's predictions with the true values."""
-    from widemargin.cli import evaluating
+    from widemargin.cli import predicting
     from widemargin.cli.inputs import Input
 
     with _reader_threads(place.threads):
-        evaluating.evaluate(model, Input(data, reading, target, first_index), json, place)
+        predicting.evaluate(model, Input(data, reading, target, first_index), json, place)
 
 
 @app.command(sort_key=4)
@@ -122,6 +127,8 @@ def cv(
     place: Place = _PLACE,
 ) -> None:
     """Give the cross-validated score of what train would make, and save nothing."""
+    if folds < 2:
+        raise ValueError(f"--folds must be 2 or more, not {folds}.")
     from widemargin.cli import training
 
     with _reader_threads(place.threads):
@@ -131,9 +138,9 @@ def cv(
 @app.command(sort_key=5)
 def inspect(model: ModelFile, /, *, json: Json = False) -> None:
     """Describe a model."""
-    from widemargin.cli import inspecting
+    from widemargin.cli import model_files
 
-    inspecting.inspect(model, json)
+    model_files.inspect(model, json)
 
 
 @app.command(sort_key=6)
@@ -145,9 +152,9 @@ def export(
     output: Annotated[str, Output, Parameter(help="The file to write.")],
 ) -> None:
     """Write a model for LIBSVM or an ONNX runtime."""
-    from widemargin.cli import exporting
+    from widemargin.cli import model_files
 
-    exporting.export(model, format, output)
+    model_files.export(model, format, output)
 
 
 @app.command(sort_key=7)
@@ -190,7 +197,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _Warner()
+            warnings.showwarning = partial(_warn_once, set())
             app(arguments)
             sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
@@ -214,13 +221,8 @@ def _flag(option: str, value: object) -> str:
     return f"{flag} {value}" if isinstance(value, str) else flag
 
 
-class _Warner:
-    """Shows each kind of warning once, although every fold may raise it with other figures."""
-
-    def __init__(self) -> None:
-        self._said: set[str] = set()
-
-    def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
-        if (kind := "".join(filter(str.isalpha, str(message)))) not in self._said:
-            self._said.add(kind)
-            tell(f"warning: {message}")
+def _warn_once(said: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Show each kind of warning once, although every fold may raise it with other figures."""
+    if (kind := "".join(filter(str.isalpha, str(message)))) not in said:
+        said.add(kind)
+        tell(f"warning: {message}")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Array, Data
+from widemargin.arrays import Array
 from widemargin.cli.labels import spelt
+from widemargin.cli.output import counted, tell
 from widemargin.cli.predictor import Predictor
-from widemargin.cli.terminal import counted, tell
 from widemargin.kernels import Precomputed
 from widemargin.tables.delimited import LeftOut
 from widemargin.tables.libsvm.data import LibsvmData
@@ -21,9 +21,6 @@ from widemargin.tables.reading import read_chunks
 from widemargin.tables.schema import Column, used
 from widemargin.tables.source import Source, opened
 from widemargin.tables.table import Misfits, Table
-
-LARGEST_INDEX = 2**25  # Scaling and training keep a few numbers for every column.
-_MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -126,11 +123,11 @@ class Input:
         learnt = predictor.model.first_index
         precomputed = isinstance(predictor.model.kernel, Precomputed)
         for data in parts:
-            rows = checked_width(data)
+            rows = data.checked_rows()
             low, high = low or 0 in rows.indices, high or rows.shape[1] > predictor.n_features
             if low and learnt and self.first_index is None and not precomputed:
                 raise data.fault(
-                    _row_of(rows, rows.indices.argmin()),
+                    data.row_of(rows.indices.argmin()),
                     "this has index 0, which the training file did not. If an index means the same "
                     "in both files, give --first-index 1. If each is one lower here, give "
                     "--first-index 0",
@@ -147,31 +144,6 @@ class Input:
                 "columns could count from either. Give --first-index 1 or --first-index 0."
             )
         return int(not low)
-
-
-def checked_width(data: LibsvmData) -> Data:
-    if data.rows.shape[1] > LARGEST_INDEX + 1:
-        complaint = f"the index {data.rows.shape[1] - 1} is above the limit of {LARGEST_INDEX}"
-        raise data.fault(_row_of(data.rows, data.rows.indices.argmax()), complaint)
-    return data.rows
-
-
-def _row_of(rows: Data, entry: int) -> int:
-    return rows.indptr.searchsorted(entry, "right") - 1
-
-
-def left_out_notes(rows: Sequence[LeftOut], what: str) -> list[str]:
-    """Say which lines were not used, with a sentence for each reason."""
-    lines: dict[str, list[int]] = {}
-    for line, reason in rows:
-        lines.setdefault(reason, []).append(line)
-    notes = [
-        f"{what} {counted(len(found), 'row')} ({reason}): line {listed(found)}."
-        for reason, found in lines.items()
-    ]
-    if rest := sum(map(len, list(lines.values())[_MOST_NOTES:])):
-        notes[_MOST_NOTES:] = [f"{what} {rest:,} more for other reasons."]
-    return notes
 
 
 def _schema(predictor: Predictor, names: list[str]) -> dict[str, Column]:

@@ -1,16 +1,34 @@
-"""The command predict."""
+"""The commands predict and evaluate."""
 
 import sys
 from contextlib import nullcontext
 from typing import Any
 
-from widemargin.cli.describing import names_of_classes
-from widemargin.cli.inputs import Chunk, Input, left_out_notes
+import numpy as np
+
+from widemargin.arrays import Array
+from widemargin.auto.summary import Confusion, RegressionErrors
+from widemargin.cli.inputs import Chunk, Input
+from widemargin.cli.labels import places_among
 from widemargin.cli.options import PlaceOptions
+from widemargin.cli.output import (
+    aligned,
+    counted,
+    names_of_classes,
+    show,
+    show_json,
+    tell_left_out,
+    visible,
+)
 from widemargin.cli.predictor import Predictor
-from widemargin.cli.terminal import tell, visible
 from widemargin.io.atomic import check_outputs, replacing
+from widemargin.tables.delimited import LeftOut
+from widemargin.tables.names import listed
 from widemargin.tables.writing import csv_lines
+
+_SIDES = np.array([-1, 1])  # a one-class model's outlier and inlier
+_WIDEST_MATRIX = 30  # classes
+_FIGURES = ("precision", "recall", "f1")
 
 
 def predict(model: str, data: Input, output: str, proba: bool, place: PlaceOptions) -> None:
@@ -33,8 +51,7 @@ def predict(model: str, data: Input, output: str, proba: bool, place: PlaceOptio
                 rows = [[visible(cell) for cell in row] for row in rows]
             stream.write(csv_lines(rows).encode())
             rows = []
-            for note in left_out_notes(chunk.left_out, "No prediction for"):
-                tell(note)
+            tell_left_out(chunk.left_out, "No prediction for")
 
 
 def _rows(predictor: Predictor, chunk: Chunk, proba: bool, width: int) -> list[Any]:
@@ -50,3 +67,81 @@ def _rows(predictor: Predictor, chunk: Chunk, proba: bool, width: int) -> list[A
     by_line = dict(zip(chunk.lines.tolist(), rows, strict=True))
     by_line |= {row.line: [""] * width for row in chunk.left_out}
     return [by_line[line] for line in sorted(by_line)]
+
+
+def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
+    predictor = Predictor.open(model, place)
+    truth, predicted, left_out = _gathered(predictor, data)
+    if predictor.task == "regression":
+        facts, lines = _errors(truth.astype(float), predicted)
+    elif predictor.task == "novelty" and (places_among(truth.tolist(), _SIDES) < 0).any():
+        share = float(np.mean(predicted == 1))
+        facts, lines = {"metric": "inlier_share", "score": share}, []
+    else:
+        classes = _SIDES if predictor.classes is None else predictor.classes
+        facts, lines = _confusion(truth, predicted, classes, data.path)
+    if predictor.summary and predictor.summary.positive is not None:
+        facts["positive"] = predictor.summary.positive
+    tell_left_out(left_out)
+    if json:
+        rest = {"left_out": [row._asdict() for row in left_out]}
+        show_json({"task": predictor.task, "rows": len(truth)} | facts | rest)
+    else:
+        show([f"{facts['metric']} {facts['score']:.4f} on {counted(len(truth), 'row')}", *lines])
+
+
+def _gathered(predictor: Predictor, data: Input) -> tuple[Array, Array, list[LeftOut]]:
+    """Give the true values and the predictions, for the rows that have both."""
+    truths, predictions = [], []
+    left_out: list[LeftOut] = []
+    for chunk in data.chunks(predictor, with_truth=True):
+        left_out += chunk.left_out
+        truth = chunk.truth
+        if truth is None and predictor.task != "novelty":
+            raise ValueError("The model does not know its target's column. Name it with --target.")
+        if truth is None:
+            truth = np.full(len(chunk.lines), "", object)
+        known = np.not_equal(truth, np.array(None)) if truth.dtype == object else ~np.isnan(truth)
+        left_out += [LeftOut(line, "has no target") for line in chunk.lines[~known].tolist()]
+        if known.any():
+            truths.append(truth[known])
+            predictions.append(predictor.predict(chunk.X)[known])
+    if not truths:
+        raise ValueError(f"No row of {data.path} has a true value to compare with.")
+    return np.concatenate(truths), np.concatenate(predictions), sorted(left_out)
+
+
+def _errors(truth: Array, predicted: Array) -> tuple[dict[str, Any], list[str]]:
+    facts = RegressionErrors.of(truth, predicted)._asdict()
+    lines = aligned([(name.upper(), f"{facts[name]:.6g}") for name in ("rmse", "mae")])
+    return {"metric": "r2", "score": facts["r2"], **facts}, lines
+
+
+def _confusion(
+    truth: Array, predicted: Array, classes: Array, source: str
+) -> tuple[dict[str, Any], list[str]]:
+    names, actual = names_of_classes(classes), places_among(truth.tolist(), classes)
+    if (actual < 0).any():
+        raise ValueError(
+            f"{source} has labels that the model does not know: "
+            f"{listed(sorted(set(truth[actual < 0])))}. Its classes are {listed(names)}."
+        )
+    order = np.argsort(classes)
+    confusion = Confusion.of(actual, order[classes.searchsorted(predicted, sorter=order)], names)
+    matrix = confusion.counts
+    per_class: list[dict[str, Any]] = [
+        {"class": each.name, "rows": each.rows} | {k: getattr(each, k) or 0.0 for k in _FIGURES}
+        for each in confusion.by_class
+    ]
+    facts = {"metric": "accuracy", "score": float(matrix.trace() / len(truth)), "classes": names}
+    table = [
+        [each["class"], *(f"{each[k]:.4f}" for k in _FIGURES), f"{each['rows']:,}"]
+        for each in per_class
+    ]
+    lines = ["", *aligned([["class", *_FIGURES, "rows"], *table], numbers=True), ""]
+    if len(names) <= _WIDEST_MATRIX:
+        cells = [[name, *line] for name, line in zip(names, matrix.tolist(), strict=True)]
+        lines += aligned([["true \\ predicted", *names], *cells], numbers=True)
+    else:
+        lines.append("The confusion matrix is too wide to print. --json gives it.")
+    return facts | {"confusion": matrix.tolist(), "per_class": per_class}, lines

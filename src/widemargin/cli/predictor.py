@@ -93,18 +93,18 @@ class Predictor:
     def predict(self, X: Any) -> Array:
         if self.wrapper is not None:
             return self.wrapper.predict(X)
-        model, rows = self._ready(X)
+        model, rows = self._prepared(X)
         return model.predict(rows)
 
     def probabilities(self, X: Any) -> tuple[Array, Array]:
         """Give the predictions too, from one pass over the support vectors."""
         if self.wrapper is not None:
             return self.wrapper.predict(X), self.wrapper.predict_proba(X)
-        model, rows = self._ready(X)
+        model, rows = self._prepared(X)
         probabilities = model.probabilities(rows)
         return np.asarray(model.classes)[probabilities.argmax(axis=1)], probabilities
 
-    def _ready(self, X: Any) -> tuple[Model, Any]:
+    def _prepared(self, X: Any) -> tuple[Model, Any]:
         if is_sparse(X) and X.shape[1] > self.n_features and self.takes_wider_rows:
             return widened(self.model, np.arange(self.n_features), X.shape[1]), X
         if self.preparation is not None:

@@ -1,7 +1,4 @@
-"""One self-contained HTML page about a tuned model.
-
-page = render(model, X, y, title="penguins.csv", account=table.account, left_out=table.left_out)
-"""
+"""One self-contained HTML page about a tuned model."""
 
 from widemargin.report.page import render
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.tables.names import levels_among
-from widemargin.tables.options import DateOrder, Mark, TableError
+from widemargin.tables.options import Mark, ReadOptions, TableError
 from widemargin.tables.parsing import (
     AMBIGUOUS,
     BARE,
@@ -50,9 +50,7 @@ class Origin:
     typed: bool = False
     """Whether it can store numbers as numbers, so that text is text on purpose."""
     noun: str = "line"
-    decimal: Mark | None = None
-    dates: DateOrder | None = None
-    missing: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     def cite(self, cells: Cells, word: str, column: str) -> str:
         line = self.lines[pc.index(cells, word).as_py()]
@@ -66,9 +64,8 @@ def infer_columns(
     columns = {}
     for name, each in cells.items():
         column = given.get(name) or Column(name, "number")
-        if origin.missing is not None:
-            words = tuple(map(tidy, origin.missing.split(",")))
-            column = replace(column, blanks=words)
+        if (missing := origin.options.missing) is not None:
+            column = replace(column, blanks=tuple(map(tidy, missing.split(","))))
         columns[name] = _with_kind(each, column, name not in given)
     texts = {name: each for name, each in cells.items() if is_text(each)}
     for kind, infer in (("number", _with_marks), ("date", _with_date_formats)):
@@ -171,7 +168,7 @@ def _with_marks(
     result = {}
     for name, (shown, marks, doubtful) in found.items():
         column = columns[name]
-        mark = origin.decimal or shown or (next(iter(new)) if len(new) == 1 else None)
+        mark = origin.options.decimal or shown or (next(iter(new)) if len(new) == 1 else None)
         usual = proven == {column.decimal} or marks <= {column.decimal, column.thousands}
         if doubtful and not mark and not usual:
             if new or column.decimal == "," or not _suits_points(cells[name], marks, origin):
@@ -230,17 +227,17 @@ def _with_date_formats(
     dates = {name: _year_last_dates(each) for name, each in cells.items()}
     votes = {name: Counter(map(_order, found.values())) for name, found in dates.items()}
     shown = {order for seen in votes.values() for order in _ORDERS if seen[order]}
-    result = {}
+    result, given = {}, origin.options.dates
     for name, seen in votes.items():
         column, examples = columns[name], {_order(p): word for word, p in dates[name].items()}
         best, other = sorted(_ORDERS, key=lambda order: -seen[order])
-        order: Any = origin.dates or column.date_order or (best if seen[best] else None)
+        order: Any = given or column.date_order or (best if seen[best] else None)
         word, fault = examples.get("either"), None
         if word and not order:
             dotted = dates[name][word][2] == "."  # With points, the day is usually first.
             order = min(shown) if len(shown) == 1 else "day-first" if dotted else None
             fault = None if order else "can be read in two ways"
-        elif not origin.dates and order == other and seen[best] > max(2, seen[other]):
+        elif not given and order == other and seen[best] > max(2, seen[other]):
             word, fault = examples[best], f"is not {order}, as in training"
         if word and fault:
             problem = f"The date {origin.cite(cells[name], word, name)} {fault}."

@@ -6,9 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from decimal import Decimal
+from numbers import Number
 from typing import Any
-
-import numpy as np
 
 from widemargin.tables.options import TableError
 
@@ -86,7 +85,7 @@ def name_of(label: object) -> str:
 
 def names_of(labels: Any) -> set[str]:
     """Accept one column's label, or several."""
-    return {name_of(label) for label in ([labels] if np.isscalar(labels) else labels)}
+    return set(map(name_of, [labels] if isinstance(labels, str | Number) else labels))
 
 
 def canonical(word: str) -> str:
@@ -155,5 +154,6 @@ def spelt_alike(labels: Any, classes: Iterable[Any] = ()) -> Any:
     rarest_first = [word for word, _ in reversed(counts.most_common())]
     usual = {canonical(word): word for word in [*rarest_first, *known]}
     meant = {word: word if word in known else usual[canonical(word)] for word in counts}
-    words = np.array([meant[word] for word in labels.ravel().tolist()], object)
-    return words.astype(str if labels.dtype.kind == "U" else labels.dtype).reshape(labels.shape)
+    words = labels.astype(object)
+    words.flat[:] = [meant[word] for word in words.flat]
+    return words.astype(str if labels.dtype.kind == "U" else labels.dtype)

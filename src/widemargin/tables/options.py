@@ -43,6 +43,10 @@ class ReadOptions:
         How to read a date such as 01/02/2024.
     missing
         The words that mean "no value", separated by commas, in place of NA, ? and the like.
+
+    Examples
+    --------
+    >>> options = ReadOptions(delimiter=";", decimal=",", dates="day-first")
     """
 
     format: Format | None = None

@@ -29,7 +29,25 @@ _NO_LABEL = re.compile(r"^(?=[ \t]*+(\d++|qid):)", re.MULTILINE)
 def read_table(
     location: Location, options: ReadOptions | None = None, types: Mapping[str, Kind] | None = None
 ) -> Table | LibsvmData:
-    """Read a file, or standard input for "-". Find the kind of each column that `types` lacks."""
+    """Read a whole file as a `Table`, or LIBSVM text as sparse rows.
+
+    Parameters
+    ----------
+    location : str or path-like
+        The file, or "-" for standard input. Its content decides the format.
+    options : ReadOptions, optional
+        Whatever the file itself does not settle.
+    types : dict, optional
+        The kind of some columns: "number", "category", "date" or "text". The rest are inferred.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = (path := Path(folder, "birds.csv")).write_text("mass;sex\\n3,5;m\\n4,25;f\\n")
+    ...     read_table(path).frame["mass"].tolist()
+    [3.5, 4.25]
+    """
     (whole,) = read_chunks(location, None, options, types=types, chunk_cells=None)
     return whole
 
@@ -44,13 +62,32 @@ def read_chunks(
     target: str | None = None,
     chunk_cells: int | None = CHUNK_CELLS,
 ) -> Iterator[Table | LibsvmData]:
-    """Read the columns in `kinds`, by their kinds or their schema, a chunk at a time.
+    """Read some columns of a file, a chunk at a time. Each chunk's `notes` hold only what is new.
 
-    Other columns are ignored, and a missing one is an error. With None for `kinds`, the first chunk
-    settles the schema of all. A chunk's `notes` hold only what no earlier chunk said.
+    Parameters
+    ----------
+    location : str or path-like
+        The file, or "-" for standard input. Its content decides the format.
+    kinds : dict or None
+        The kind or the schema of each column to read. With None, the first chunk settles them all.
+    options : ReadOptions, optional
+        Whatever the file itself does not settle.
+    types : dict, optional
+        The kind of some columns: "number", "category", "date" or "text". The rest are inferred.
+    trained_on : list of str, optional
+        All the columns of the training table. A file without a header is matched by position.
+    target : str, optional
+        The one of those that such a file may lack, unless it is in `kinds`.
+    chunk_cells : int or None, default=1_000_000
+        The rough size of a chunk, or None for the whole file.
 
-    A file without a header is matched by position with `trained_on`, the names of all the columns
-    of the training table. It may lack the `target`, unless that is in `kinds`.
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = (path := Path(folder, "birds.csv")).write_text("mass;sex\\n3,5;m\\n4,25;f\\n")
+    ...     [chunk.names for chunk in read_chunks(path, {"mass": "number"})]
+    [['mass']]
     """
     options = options or ReadOptions()
     with opened(location, options) as source:
@@ -69,10 +106,7 @@ def read_chunks(
                 schema = columns_of(kinds or types or {}, [*places], source.name)
                 schema = schema if kinds else _with_declared(schema, found, places)
             cells = {name: chunk.cells.column(at) for name, at in places.items()}
-            origin = Origin(
-                source.name, chunk.lines, found.delimiter, typed,
-                decimal=options.decimal, dates=options.dates, missing=options.missing,
-            )  # fmt: skip
+            origin = Origin(source.name, chunk.lines, found.delimiter, typed, options=options)
             table = read_cells(cells, schema, origin, strict=not said)
             notes = [f"Read {Path(source.name).name} as {found.how}.", *found.notes, *table.notes]
             notes, schema = [note for note in notes if note not in said], table.schema

@@ -17,6 +17,7 @@ from widemargin.arrays import Array, Data
 from widemargin.model import padded
 from widemargin.tables.libsvm import scanner
 
+_WIDEST = 2**25  # Scaling and training keep a few numbers for every column.
 _WORD = re.compile(rb"[^ \t\r\n#]*")
 _COMPLAINTS = {
     scanner.BAD_LABEL: "a row must start with one finite number, its label",
@@ -62,6 +63,16 @@ class LibsvmData:
         below = rows[:, :first_index]
         rows = rows[:, first_index:]
         return sp.hstack([rows, below], "csr") if below.nnz else rows
+
+    def checked_rows(self) -> Data:
+        """Give the rows, unless they are too wide for a model that keeps every column."""
+        if (largest := self.rows.shape[1] - 1) > _WIDEST:
+            complaint = f"the index {largest} is above the limit of {_WIDEST}"
+            raise self.fault(self.row_of(self.rows.indices.argmax()), complaint)
+        return self.rows
+
+    def row_of(self, entry: int) -> int:
+        return self.rows.indptr.searchsorted(entry, "right") - 1
 
     def fault(self, row: int, complaint: str) -> LineError:
         return LineError(self.name, int(self.lines[row]), complaint)
