@@ -7,10 +7,10 @@ protocols, so they run on CuPy arrays too.
 import ast
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, dataclass_transform
 
 import numpy as np
 
@@ -26,7 +26,16 @@ _DENSE_COLUMNS, _DENSE_NUMBERS = 64, 2**23  # of sparse rows, at a time
 
 
 class Kernel(ABC):
-    """Subclass this and define `evaluate` to get a kernel that composes with the others."""
+    """Subclass this and define `evaluate` to get a kernel that composes with the others.
+
+    Examples
+    --------
+    >>> class Overlap(Kernel):
+    ...     def evaluate(self, a, b):
+    ...         return np.minimum(a[:, None], b).sum(axis=2)
+    >>> (2 * Overlap() + Linear())(np.array([[1.0, 2]]), np.array([[3.0, 1]])).tolist()
+    [[9.0]]
+    """
 
     @abstractmethod
     def evaluate(self, a: Data, b: Data) -> Array:
@@ -60,8 +69,23 @@ class Function(Kernel):
         return self.function(a, b)
 
 
+NAMED: dict[str, Any] = {}
+
+
+@dataclass_transform(frozen_default=True)
+def named[Kind: type](kind: Kind) -> Kind:
+    """Make a `Named` kernel a frozen dataclass, and register it under its name in lower case."""
+    NAMED[kind.__name__.lower()] = dataclass(frozen=True, init="__init__" not in vars(kind))(kind)
+    return kind
+
+
 class Named(Kernel):
     """A built-in kernel on numbers, described by its name and fields."""
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether its matrices are known to be positive semidefinite."""
+        return False
 
     def __call__(self, a: Data, b: Data) -> Array:
         a, b = _floats(a), _floats(b)
@@ -80,9 +104,17 @@ class Named(Kernel):
         return f"{type(self).__name__.lower()}({settings})"
 
 
-@dataclass(frozen=True)
+@named
 class Linear(Named):
-    """a · b"""
+    """a · b
+
+    Examples
+    --------
+    >>> Linear()([[1, 2]], [[3, 4]]).tolist()
+    [[11.0]]
+    """
+
+    is_convex = True
 
     def __init_subclass__(cls) -> None:
         # A linear model is kept as a weight vector, so it would never call the new formula.
@@ -92,21 +124,50 @@ class Linear(Named):
         return _dots(a, b)
 
 
-@dataclass(frozen=True)
+@named
 class Polynomial(Named):
-    """(gamma a · b + coef0) ^ degree. Without a gamma it is 1 / columns."""
+    """(gamma a · b + coef0) ^ degree
+
+    Parameters
+    ----------
+    degree : int, default=3
+    gamma : float, optional
+        The default is 1 / columns.
+    coef0 : float, default=1.0
+
+    Examples
+    --------
+    >>> Polynomial(degree=2, gamma=1)([[1]], [[2]]).tolist()
+    [[9.0]]
+    """
 
     degree: int = 3
     gamma: float | None = None
     coef0: float = 1.0
 
+    @property
+    def is_convex(self) -> bool:
+        return self.coef0 >= 0
+
     def evaluate(self, a: Data, b: Data) -> Array:
         return (gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0) ** self.degree
 
 
-@dataclass(frozen=True)
+@named
 class Sigmoid(Named):
-    """tanh(gamma a · b + coef0). Without a gamma it is 1 / columns."""
+    """tanh(gamma a · b + coef0)
+
+    Parameters
+    ----------
+    gamma : float, optional
+        The default is 1 / columns.
+    coef0 : float, default=1.0
+
+    Examples
+    --------
+    >>> Sigmoid(gamma=1, coef0=-2)([[1]], [[2]]).tolist()
+    [[0.0]]
+    """
 
     gamma: float | None = None
     coef0: float = 1.0
@@ -115,10 +176,24 @@ class Sigmoid(Named):
         return np.tanh(gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0)
 
 
-@dataclass(frozen=True, init=False)
+@named
 class RBF(Named):
-    """exp(−gamma ‖a − b‖²), where gamma = 1 / (2 sigma²). With neither it is 1 / columns."""
+    """exp(−gamma ‖a − b‖²)
 
+    Parameters
+    ----------
+    gamma : float, optional
+        The default is 1 / columns.
+    sigma : float, optional
+        In place of gamma, which is then 1 / (2 sigma²).
+
+    Examples
+    --------
+    >>> str(RBF(sigma=1))
+    'rbf(gamma=0.5)'
+    """
+
+    is_convex = True
     gamma: float | None
 
     def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
@@ -146,10 +221,22 @@ class RBF(Named):
         return np.exp(values, out=values)
 
 
-@dataclass(frozen=True)
+@named
 class Laplacian(Named):
-    """exp(−gamma ‖a − b‖₁). Without a gamma it is 1 / columns."""
+    """exp(−gamma ‖a − b‖₁)
 
+    Parameters
+    ----------
+    gamma : float, optional
+        The default is 1 / columns.
+
+    Examples
+    --------
+    >>> Laplacian(gamma=1)([[0, 0]], [[1, 1]]).round(3).tolist()
+    [[0.135]]
+    """
+
+    is_convex = True
     gamma: float | None = None
 
     def evaluate(self, a: Data, b: Data) -> Array:
@@ -205,20 +292,21 @@ class Precomputed:
         return "precomputed"
 
 
-NAMED: dict[str, Any] = {
-    "linear": Linear,
-    "poly": Polynomial,
-    "polynomial": Polynomial,
-    "rbf": RBF,
-    "sigmoid": Sigmoid,
-    "laplacian": Laplacian,
-}
+NAMED["poly"] = Polynomial
 
 
 def parse(description: str) -> Kernel:
     """Rebuild a kernel from a description such as `0.5 * rbf(sigma=2) + linear`.
 
-    The text is read as a syntax tree and never run.
+    Parameters
+    ----------
+    description : str
+        Kernels, numbers, + and *. It is read as a syntax tree, and never run.
+
+    Examples
+    --------
+    >>> parse("2 * rbf(gamma=1)") == 2 * RBF(1)
+    True
     """
     try:
         if len(description) > _LONGEST_DESCRIPTION:
@@ -241,11 +329,18 @@ def parse(description: str) -> Kernel:
 
 def is_built_in(kernel: object) -> bool:
     """Tell whether a kernel is made only of the kernels here, so that `parse` can rebuild it."""
+    return all(type(leaf) in NAMED.values() for leaf in leaves(kernel))
+
+
+def leaves(kernel: object) -> Iterator[Any]:
+    """Give the kernels that a composition adds, multiplies and scales."""
     if isinstance(kernel, Pair):
-        return is_built_in(kernel.left) and is_built_in(kernel.right)
-    if isinstance(kernel, Scaled):
-        return is_built_in(kernel.kernel)
-    return type(kernel) in NAMED.values()
+        yield from leaves(kernel.left)
+        yield from leaves(kernel.right)
+    elif isinstance(kernel, Scaled):
+        yield from leaves(kernel.kernel)
+    else:
+        yield kernel
 
 
 def gamma_of(kernel: Any, columns: int) -> float:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,10 +24,9 @@ from widemargin.matrix.binding import Placement, bind
 from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.matrix.dots import row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
+from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.multiclass import couple, leads, tally
-
-Formulation = Literal["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"]
-CLASSIFIERS = ("c_svc", "nu_svc")
+from widemargin.problems import FORMULATIONS, Purpose
 
 _CHUNK = 2**20  # numbers, of input or of output, in the rows predicted at a time
 LARGEST_TERM = 1e300  # of an output, which leaves room for sums and differences
@@ -44,7 +43,8 @@ class Model:
     against class o in line o of `coefficients`, or in line o − 1 if o > c, as LIBSVM does.
     """
 
-    formulation: Formulation
+    formulation: str
+    """A name in `problems.FORMULATIONS`."""
     kernel: Any
     n_features: int
     vectors: Data
@@ -76,6 +76,10 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    @property
+    def purpose(self) -> Purpose:
+        return FORMULATIONS[self.formulation].purpose
 
     def values(self, data: Data) -> Array:
         """Give the outputs in float64, a row for each row of `data`."""
@@ -117,9 +121,7 @@ class Model:
     def decide(self, outputs: Array) -> Array:
         """Turn outputs, a line for each, into predictions."""
         if self.classes is None:
-            return (
-                np.where(outputs[0] > 0, 1, -1) if self.formulation == "one_class" else outputs[0]
-            )
+            return np.where(outputs[0] > 0, 1, -1) if self.purpose == "novelty" else outputs[0]
         if self.sigmoids is not None:
             return self.classes[self._coupled(outputs).argmax(axis=1)]
         return self.classes[self._winners(outputs)]
@@ -183,7 +185,7 @@ class Model:
     def _origin(self) -> Array:
         if self.origin is not None:
             return self.origin
-        centred = self.formulation != "one_class" and len(self.support)
+        centred = self.purpose != "novelty" and len(self.support)
         return origin_of(self.vectors) if centred else NO_ORIGIN
 
     @cached_property
@@ -272,7 +274,8 @@ class Model:
         """Tell whether the answer is a vote, and float32 would reach it sooner."""
         votes = self.classes is not None and self.sigmoids is None
         work = count * len(self.support) * matrix.cost
-        return votes and work > _WORTH_SCREENING and matrix.quick.dtype == np.float32
+        stored = isinstance(matrix, PrecomputedMatrix)
+        return votes and work > _WORTH_SCREENING and not stored and matrix.quick.dtype == np.float32
 
     def _screen(self, matrix: KernelMatrix, rows: Array, cols: Array) -> Array:
         """Give each row's class in float32, or −1 where rounding could change it.

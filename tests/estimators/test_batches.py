@@ -10,10 +10,10 @@ from sklearn.model_selection import KFold
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, cross_validate
 from widemargin.kernels import RBF, Linear
+from widemargin.matrix.distances import Distances
 from widemargin.model_selection.batch import Batch, Task, fit_all
 from widemargin.model_selection.folds import folds_of, whole
-from widemargin.training import series
-from widemargin.training.gram import Distances
+from widemargin.training import paths
 
 WIDE, y = make_classification(90, 250, n_informative=20, n_classes=3, class_sep=3, random_state=0)
 NARROW = WIDE[:, :5] + y[:, None]
@@ -47,7 +47,7 @@ def values(learner, X):
 @pytest.mark.parametrize(("learner", "name", "path"), PATHS, ids=range(len(PATHS)))
 def test_a_batch_gives_the_models_of_separate_fits(X, learner, name, path, monkeypatch):
     if sp.issparse(X):  # Treat it as large, so that the folds start from each other too.
-        monkeypatch.setattr(series, "LARGE", 0)
+        monkeypatch.setattr(paths, "LARGE", 0)
     path = [value for value in path if X is not NARROW or value < np.inf]
     learners = [clone(learner).set_params(tol=1e-7, **{name: value}) for value in path]
     for task, outcome in outcomes_of(learners, X, WEIGHTS):

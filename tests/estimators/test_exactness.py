@@ -117,13 +117,13 @@ def test_a_gap_finer_than_float64_can_show_is_not_claimed(solver):
 def test_merged_rows_are_audited_apart_if_parting_them_could_hide_a_gap(monkeypatch):
     X, y = blobs(0, [1100, 1100], 1)
     X, y = X.repeat(2, axis=0), y.repeat(2)
-    shared_out = duplicates.Twins.shared_out
+    shared_out = duplicates.Duplicates.shared_out
 
-    def carelessly(twins, totals, upper):
-        alpha = shared_out(twins, totals, upper)
+    def carelessly(copies, totals, upper):
+        alpha = shared_out(copies, totals, upper)
         return np.where(alpha < upper, 0.9 * alpha, alpha)
 
-    monkeypatch.setattr(duplicates.Twins, "shared_out", carelessly)
+    monkeypatch.setattr(duplicates.Duplicates, "shared_out", carelessly)
     model = OneClassSVM(gamma=1, nu=0.1).fit(X)
     assert true_gap(model, X) <= model.tol
 

@@ -9,8 +9,8 @@ from oracle import gram
 from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.matrix.binding import Placement, bind
+from widemargin.matrix.cache import CachedMatrix
 from widemargin.matrix.device import DeviceMatrix
-from widemargin.matrix.stored import SharedMatrix
 
 KERNELS = {
     Linear(): lambda a, b: gram(a, b, "linear"),
@@ -69,9 +69,9 @@ def test_a_device_gives_the_same_in_small_tiles(kernel, container, device):
 
 
 @pytest.mark.parametrize("budget", [0, 50_000, 10**7])
-def test_a_shared_matrix_is_right_whatever_its_budget(budget):
+def test_a_cached_matrix_is_right_whatever_its_budget(budget):
     X = data(300, 150, 1)
-    matrix = SharedMatrix(
+    matrix = CachedMatrix(
         bind(RBF(0.05), X, Placement(), Team(2)), np.arange(300)[::-1].copy(), budget
     )
     assert_matches(matrix, gram(X, X, gamma=0.05))

@@ -8,7 +8,7 @@ from widemargin.jit.simd import HAS_PAIR_PRODUCTS
 from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.matrix.fused import FusedMatrix
-from widemargin.matrix.source import Source
+from widemargin.matrix.operand import Operand
 
 pytestmark = pytest.mark.skipif(not HAS_PAIR_PRODUCTS, reason="this processor has no AVX2")
 
@@ -18,7 +18,7 @@ def pixels(seed, count=150, width=75, levels=256):
 
 
 def bound(kernel, X):
-    source = Source.suiting(kernel, X, Team(1))
+    source = Operand.suiting(kernel, X, Team(1))
     return source, FusedMatrix(kernel, source, source, np.float32)
 
 

@@ -149,7 +149,7 @@ def test_progress_is_reported_and_a_run_can_be_cancelled(solver):
 
     watch.listener = listen
     matrix = PrecomputedMatrix.given(gram(X, X)).exact
-    problem = c_svc(matrix, np.arange(len(X)), 2.0 * LABELS - 1, np.ones(len(X)))
+    problem = c_svc(matrix, np.arange(len(X)), 2.0 * LABELS - 1, np.ones(len(X)), C=1)
     with pytest.raises(InterruptedError):
         NAMED[solver]().solve(replace(problem, watch=watch))
     assert len(gaps) == 2

@@ -134,7 +134,7 @@ def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
     X, y = blobs(8, [500, 500], 1, d=3)
     model = SVC(C=1e4, gamma=0.3).fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
-    monkeypatch.setattr("widemargin.solvers.smo.launch.newton_step", lambda *_: None)
+    monkeypatch.setattr("widemargin.solvers.smo.solver.newton_step", lambda *_: None)
     assert model.n_iter_[0] < SVC(C=1e4, gamma=0.3).fit(X, y).n_iter_[0] / 5
 
 
@@ -157,7 +157,7 @@ def test_a_hard_margin_starts_warm_from_a_balanced_point():
 
 
 def test_settings_of_any_size_and_numeric_type_are_taken():
-    X, y = blobs(11, [60, 60], 1)
+    X, y = blobs(11, [160, 160], 1)
     plain = SVC().fit(X, y).objective_
     assert SVC(n_threads=np.int64(2), max_iter=10**20).fit(X, y).objective_ == plain
     assert SVC(solver=SMO(max_iter=np.inf, cache_size=np.inf)).fit(X, y).objective_ == plain

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,25 +13,23 @@ from widemargin.estimators.inputs import checked_data
 from widemargin.kernels import is_built_in
 from widemargin.matrix.binding import Placement
 from widemargin.model_selection.batch import Batch, Fold, Outcome
-from widemargin.training.family import Job, Result
-from widemargin.training.series import run
+from widemargin.training.fit import Fit
+from widemargin.training.paths import run
+from widemargin.training.sharing import Job
 from widemargin.training.targets import checked_weights
-
-if TYPE_CHECKING:
-    from widemargin.estimators.machine import SupportVectorMachine
 
 _REMEMBERED = 64  # folds, each of which holds a few numbers for every row
 
 
 def fit_together(batch: Batch) -> None:
-    clerk = _Clerk(batch)
+    maker = _Jobs(batch)
     places: dict[Placement, list[Job]] = {}
     for index, task in enumerate(batch.tasks):
         learner = task.learner
         try:
             threads = batch.threads if learner.n_threads is None else learner.n_threads
             placement = Placement(threads, learner.device, learner.scheduler)
-            job = clerk.job(index, learner, task.fold)
+            job = maker.job(index, learner, task.fold)
         except Exception as error:
             batch.deliver(index, error)
         else:
@@ -40,48 +38,46 @@ def fit_together(batch: Batch) -> None:
         run(jobs, placement, batch.watch, batch.notes)
 
 
-class _Clerk:
-    """Checks each data set once, and works out each fold's weights and examples once."""
+class _Jobs:
+    """Checks each data set once, and works out each fold's weights and targets once."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         # What the last batch checked still serves, if this one has the same data.
-        wanted, last = {id(task.fold.X) for task in batch.tasks}, batch.notes.get(_Clerk, {})
-        self._data = batch.notes[_Clerk] = {key: last[key] for key in last if key[0] in wanted}
-        self._kinds: dict[str, SupportVectorMachine] = {}
+        wanted, last = {id(task.fold.X) for task in batch.tasks}, batch.notes.get(_Jobs, {})
+        self._data = batch.notes[_Jobs] = {key: last[key] for key in last if key[0] in wanted}
+        self._kinds: dict[str, Any] = {}
         self._weights = lru_cache(_REMEMBERED)(_weights_of)
-        self._examples = lru_cache(_REMEMBERED)(
-            lambda kind, fold: self._kinds[kind]._examples(fold.y, self._weights(fold))
+        self._targets = lru_cache(_REMEMBERED)(
+            lambda kind, fold: self._kinds[kind]._targets(fold.y, self._weights(fold))
         )
 
-    def job(self, index: int, learner: "SupportVectorMachine", fold: Fold) -> Job:
+    def job(self, index: int, learner: Any, fold: Fold) -> Job:
         data, columns = self._checked(learner, fold.X)
         own = vars(learner)
         kind = repr((own.get("class_weight"), own.get("decision_function_shape")))
         self._kinds[kind] = learner
-        examples = partial(self._examples, kind, fold)
+        targets = partial(self._targets, kind, fold)
+        fail = partial(self._batch.deliver, index)
 
-        def adopt(result: Result) -> "SupportVectorMachine":
+        def adopt(fit: Fit) -> Any:
             fitted = copy.copy(learner)
             fitted.__dict__ |= columns
-            return fitted._adopt_fit(result.make_fit(), examples(), data)
+            return fitted._adopt_fit(fit, targets(), data)
 
-        def finish(result: Result | Exception) -> None:
-            if isinstance(result, Exception):
-                return self._batch.deliver(index, result)
+        def finish(fit: Fit, predictions: Array | None) -> None:
             try:
-                if result.warning:
-                    warnings.warn(result.warning, ConvergenceWarning, stacklevel=1)
+                if warning := fit.warning:
+                    warnings.warn(warning, ConvergenceWarning, stacklevel=1)
             except ConvergenceWarning as error:  # The user's filters made it an error.
-                return self._batch.deliver(index, error)
+                return fail(error)
             test_rows = partial(fold.rows, fold.test)
-            outcome = Outcome(result.predictions, partial(adopt, result), test_rows)
-            return self._batch.deliver(index, outcome)
+            return self._batch.deliver(index, Outcome(predictions, partial(adopt, fit), test_rows))
 
         settings = learner._settings(data, self._weights(fold))
-        return Job(settings, data, examples, (kind, fold), len(fold.train), fold.test, finish)
+        return Job(settings, data, targets, (kind, fold), len(fold.train), fold.test, finish, fail)
 
-    def _checked(self, learner: "SupportVectorMachine", X: Any) -> tuple[Data, dict[str, Any]]:
+    def _checked(self, learner: Any, X: Any) -> tuple[Data, dict[str, Any]]:
         """Give the rows, and the attributes that describe their columns."""
         key = id(X), callable(learner.kernel) and not is_built_in(learner.kernel)
         if key not in self._data:

@@ -8,10 +8,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Array
-from widemargin.estimators.inputs import checked_targets, store_arguments
-from widemargin.estimators.machine import SupportVectorMachine
+from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.machine import SupportVectorMachine, estimator
 from widemargin.model import Model
-from widemargin.solvers import Solver
 from widemargin.training.targets import Targets
 
 
@@ -21,9 +20,22 @@ def _has_probabilities(classifier: Any) -> bool:
     return True
 
 
+@estimator
 class Classifier(ClassifierMixin, SupportVectorMachine):
-    class_weight: Any
-    decision_function_shape: str
+    _documented = """\
+    probability : bool, default=False
+        Whether to calibrate probabilities on five folds. `predict` then gives the likeliest class.
+    class_weight : dict or "balanced", optional
+        A factor on the weight of each class's rows. "balanced" makes the classes weigh the same.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class, or for each pair of classes.
+    break_ties : bool, default=True
+        Whether decision values settle a tied vote. Otherwise the first class wins it."""
+
+    probability: bool = False
+    class_weight: Any = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = True
 
     def predict(self, X: Any) -> Array:
         """Give the class with the most votes, or with `probability=True` the most probable one."""
@@ -56,7 +68,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _examples(self, y: Any, weights: Array) -> Targets:
+    def _targets(self, y: Any, weights: Array) -> Targets:
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}.")
         labels = checked_targets(self, y, len(weights), labels=True)
@@ -69,73 +81,43 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         return super()._adopt(model)
 
 
+@estimator
 class SVC(Classifier):
-    """The soft-margin classifier. A larger `C` fits the training rows more closely.
+    """The soft-margin classifier. It takes the arguments of `sklearn.svm.SVC`, and more.
 
-    It takes the arguments of `sklearn.svm.SVC`, and those after `random_state` besides.
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a row inside the margin. A larger one fits the training rows more closely, and
+        infinity gives a hard margin.
+    {shared}
 
+    Examples
+    --------
     >>> SVC(C=10).fit([[0, 0], [1, 1]], ["low", "high"]).predict([[0.9, 0.8]]).tolist()
     ['high']
     """
 
     formulation = "c_svc"
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = True,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        random_state: Any = None,
-        solver: str | Solver = "auto",
-        n_threads: int | None = None,
-        device: str = "cpu",
-        scheduler: str | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_arguments(self, locals())
+    C: float = 1.0
 
 
+@estimator
 class NuSVC(Classifier):
-    """A classifier in which at most a share `nu` of the rows fall inside the margin."""
+    """A classifier that is told how many rows may fall inside its margin, in place of their cost.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows fall inside the margin, and at least this share are support
+        vectors.
+    {shared}
+
+    Examples
+    --------
+    >>> NuSVC(nu=0.5).fit([[0], [1], [4], [5]], [0, 0, 1, 1]).predict([[3.5]]).tolist()
+    [1]
+    """
 
     formulation = "nu_svc"
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = True,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        random_state: Any = None,
-        solver: str | Solver = "auto",
-        n_threads: int | None = None,
-        device: str = "cpu",
-        scheduler: str | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_arguments(self, locals())
+    nu: float = 0.5

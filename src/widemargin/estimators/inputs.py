@@ -18,12 +18,6 @@ from widemargin.model import Model
 _LAYOUT: Any = {"accept_sparse": "csr", "dtype": (np.float64, np.float32), "order": "C"}
 
 
-def store_arguments(estimator: Any, arguments: dict[str, Any]) -> None:
-    """Store a constructor's arguments as they are, as scikit-learn asks."""
-    for name in arguments.keys() - {"self"}:
-        setattr(estimator, name, arguments[name])
-
-
 def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
     """Give rows that the engine can read, and record or compare their width and column names."""
     custom = callable(estimator.kernel) and not is_built_in(estimator.kernel)

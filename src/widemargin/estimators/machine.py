@@ -1,10 +1,11 @@
-"""What the five estimators share: fitting through the engine, and scikit-learn's attributes."""
+"""What the kernel estimators share: fitting through the engine, and scikit-learn's attributes."""
 
 import copy
+import inspect
 import warnings
 from contextlib import nullcontext
-from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,9 +21,11 @@ from widemargin.estimators.inputs import checked_data, without_weightless
 from widemargin.estimators.space import space_for
 from widemargin.kernels import Linear, is_built_in
 from widemargin.matrix.binding import Placement
-from widemargin.model import Formulation, Model
+from widemargin.model import Model
 from widemargin.model_selection.batch import Batch
+from widemargin.problems import FORMULATIONS
 from widemargin.progress import shown
+from widemargin.solvers import Solver
 from widemargin.training.choice import chosen_kernel
 from widemargin.training.fit import Fit
 from widemargin.training.settings import Settings, require_number
@@ -30,9 +33,62 @@ from widemargin.training.targets import Targets, checked_weights
 from widemargin.training.trainer import Trainer
 from widemargin.watch import Watch
 
-_SETTINGS = [
-    field.name for field in fields(Settings) if field.name not in ("formulation", "kernel")
-]
+_SETTINGS = "solver", "tol", "max_iter", "cache_size", "break_ties"
+
+_SHARED_PARAMETERS = """\
+kernel : str, kernel object or callable, default="rbf"
+    "linear", "poly", "rbf", "laplacian", "sigmoid" or "precomputed", a description such as
+    "rbf(gamma=2) + linear()", an object from `widemargin.kernels`, or a function of two matrices.
+degree : int, default=3
+    The degree of "poly".
+gamma : float, "scale" or "auto", default="scale"
+    The factor in every named kernel but "linear". "scale" is 1 / (columns · variance of X), and
+    "auto" is 1 / columns.
+coef0 : float, default=0.0
+    The constant in "poly" and "sigmoid".
+shrinking : bool, default=True
+    Accepted for scikit-learn's sake. It has no effect.
+tol : float, default=1e-3
+    The largest KKT gap, in float64. A fit that ends above it gives a `ConvergenceWarning`.
+cache_size : float, optional
+    The most stored kernel values, in MB. The default is a quarter of the memory.
+verbose : bool, default=False
+    Whether to show a progress bar on standard error.
+max_iter : int, default=-1
+    The most iterations for each problem. −1 leaves it to the solver.
+random_state : int or RandomState, optional
+    Decides the folds for probabilities, and the steps of a stochastic solver.
+solver : str or solver object, default="auto"
+    "auto", "smo", "interior-point", "simple-smo", "gd", "sgd", or see `widemargin.solvers`.
+n_threads : int, optional
+    The default is every usable core.
+device : {"cpu", "cuda"}, default="cpu"
+    Where kernel values are computed.
+scheduler : str, optional
+    The address of a Dask scheduler, whose workers then compute the kernel values.
+time_limit : float, optional
+    Seconds after which the fit stops with a usable model, and warns.
+warm_start : bool, default=False
+    Whether to start from the last fit's solution."""
+
+
+ESTIMATORS: dict[str, Any] = {}
+"""The class that each formulation's model files open as."""
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator[Kind: type](kind: Kind) -> Kind:
+    """Make a class's fields its keyword arguments, and register it for its formulation.
+
+    The parameters that it inherits take the place of "{shared}" in its docstring.
+    """
+    inherited = [vars(base).get("_documented") for base in kind.__mro__]
+    text = "\n".join(inspect.cleandoc("\n" + part) for part in inherited if part)
+    kind.__doc__ = kind.__doc__ and inspect.cleandoc(kind.__doc__).replace("{shared}", text)
+    if name := vars(kind).get("formulation"):
+        ESTIMATORS.setdefault(name, kind)
+    dataclass(kw_only=True, eq=False, repr=False)(kind)
+    return kind
 
 
 def _fits_in_the_usual_way(estimator: Any) -> bool:
@@ -40,23 +96,34 @@ def _fits_in_the_usual_way(estimator: Any) -> bool:
     return type(estimator).__module__.startswith(__package__) and estimator.time_limit is None
 
 
+@estimator
 class SupportVectorMachine(BaseEstimator):
-    formulation: ClassVar[Formulation]
-    path_parameters: ClassVar = ("C", "nu", "epsilon")
-    """Estimators that differ only in these have the same kernel, and are best fitted together."""
+    formulation: ClassVar[str]
+    """A name in `problems.FORMULATIONS`, whose parameters a subclass adds as fields."""
+    _documented: ClassVar = _SHARED_PARAMETERS
     _auto_request_sample_weight = True  # With metadata routing, as `sklearn.svm` does.
 
-    kernel: Any
-    degree: int
-    gamma: float | str
-    coef0: float
-    tol: float
-    verbose: bool
-    n_threads: int | None
-    device: str
-    scheduler: str | None
-    time_limit: float | None
-    warm_start: bool
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    tol: float = 1e-3
+    cache_size: float | None = None
+    verbose: bool = False
+    max_iter: int = -1
+    random_state: Any = None
+    solver: str | Solver = "auto"
+    n_threads: int | None = None
+    device: str = "cpu"
+    scheduler: str | None = None
+    time_limit: float | None = None
+    warm_start: bool = False
+
+    @property
+    def path_parameters(self) -> list[str]:
+        """Estimators that differ only in these have one kernel, and are best fitted together."""
+        return FORMULATIONS[self.formulation].parameters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -73,18 +140,18 @@ class SupportVectorMachine(BaseEstimator):
         try:
             data = checked_data(self, X, reset=True)
             weights = checked_weights(sample_weight, count_rows(data))
-            examples, settings = self._examples(y, weights), self._settings(data, weights)
+            targets, settings = self._targets(y, weights), self._settings(data, weights)
             if sample_weight is not None and not weights.all() and is_built_in(settings.kernel):
                 data = without_weightless(data, weights)
             watch, start = self._watch(), before.get("_fit") if self.warm_start else None
             with shown(watch, settings.tol) if self.verbose else nullcontext():
                 fit = Trainer(settings, data, self._placement()).fit(
-                    settings, examples, watch, start
+                    settings, targets, watch, start
                 )
         except BaseException:  # A fit that fails leaves the last one whole.
             self.__dict__ = before
             raise
-        self._adopt_fit(fit, examples, data)
+        self._adopt_fit(fit, targets, data)
         if fit.warning:
             warnings.warn(fit.warning, ConvergenceWarning, stacklevel=2)
         return self
@@ -97,8 +164,8 @@ class SupportVectorMachine(BaseEstimator):
     def default_space(self, X: Any, y: Any = None) -> dict[str, Any]:
         """Give the ranges that `Tuned` searches when it is given none, scaled to this data."""
         data = checked_data(copy.copy(self), X, reset=True)
-        examples = self._examples(y, np.ones(count_rows(data)))
-        return space_for(self.formulation, self.kernel, self.tol, data, examples)
+        targets = self._targets(y, np.ones(count_rows(data)))
+        return space_for(self.formulation, self.kernel, self.tol, data, targets)
 
     @property
     def history_(self) -> Array:
@@ -114,17 +181,18 @@ class SupportVectorMachine(BaseEstimator):
         normals.flags.writeable = False
         return self._like_vectors(normals)
 
-    def _examples(self, y: Any, weights: Array) -> Targets:
+    def _targets(self, y: Any, weights: Array) -> Targets:
         raise NotImplementedError
 
     def _settings(self, data: Data, weights: Array) -> Settings:
         kernel = chosen_kernel(self.kernel, self.gamma, self.degree, self.coef0, data, weights)
         own = vars(self)
+        parameters = {name: own[name] for name in self.path_parameters}
         settings = {name: own[name] for name in _SETTINGS if name in own}
         settings["probability"] = self._probability()
         if settings["probability"] or own["solver"] not in ("auto", "smo"):
             settings["seed"] = check_random_state(own["random_state"]).randint(2**31 - 1)
-        return Settings(self.formulation, kernel, **settings)
+        return Settings(self.formulation, kernel, parameters, **settings)
 
     def _probability(self) -> Any:
         """scikit-learn's default, which `get_params` hands on, is the word "deprecated"."""
@@ -139,16 +207,16 @@ class SupportVectorMachine(BaseEstimator):
             require_number("time_limit", self.time_limit, "of seconds above 0", lambda t: t > 0)
         return Watch(self.time_limit)
 
-    def _adopt_fit(self, fit: Fit, examples: Targets, data: Data) -> Self:
-        self._adopt(fit.model)
+    def _adopt_fit(self, fit: Fit, targets: Targets, data: Data) -> Self:
+        self._adopt(fit.model_with_vectors(data))
         self._fit = fit
         self.gap_, self.objective_ = fit.gap, fit.objective
-        steps = [machine.n_iter for machine in fit.machines]
-        self.n_iter_ = steps[0] if examples.classes is None else np.array(steps)
+        steps = [output.n_iter for output in fit.outputs]
+        self.n_iter_ = steps[0] if targets.classes is None else np.array(steps)
         self.fit_status_ = int(fit.warning is not None)
-        self.shape_fit_ = getattr(data, "shape", (len(examples.weights),))
-        if examples.classes is not None:
-            self.class_weight_ = examples.class_weights
+        self.shape_fit_ = getattr(data, "shape", (len(targets.weights),))
+        if targets.classes is not None:
+            self.class_weight_ = targets.class_weights
         return self
 
     def _adopt(self, model: Model) -> Self:

@@ -6,40 +6,29 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from widemargin.arrays import Array
-from widemargin.estimators.inputs import store_arguments
-from widemargin.estimators.machine import SupportVectorMachine
+from widemargin.estimators.machine import SupportVectorMachine, estimator
 from widemargin.model import Model
-from widemargin.solvers import Solver
 from widemargin.training.targets import Targets
 
 
+@estimator
 class OneClassSVM(OutlierMixin, SupportVectorMachine):
-    """Finds a region that holds all but a share `nu` of the rows."""
+    """Finds a region that holds most of the rows, so that any outside it count as outliers.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows fall outside, and at least this share are support vectors.
+    {shared}
+
+    Examples
+    --------
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]]).tolist()
+    [1, -1]
+    """
 
     formulation = "one_class"
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        random_state: Any = None,
-        solver: str | Solver = "auto",
-        n_threads: int | None = None,
-        device: str = "cpu",
-        scheduler: str | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_arguments(self, locals())
+    nu: float = 0.5
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of `X`. `y` is ignored."""
@@ -59,7 +48,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         """Give the decision values without their offset."""
         return self.decision_function(X) + self.offset_
 
-    def _examples(self, y: Any, weights: Array) -> Targets:
+    def _targets(self, y: Any, weights: Array) -> Targets:
         return Targets(np.ones(len(weights)), weights)
 
     def _adopt(self, model: Model) -> Self:

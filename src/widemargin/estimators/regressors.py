@@ -5,9 +5,8 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from widemargin.arrays import Array
-from widemargin.estimators.inputs import checked_targets, store_arguments
-from widemargin.estimators.machine import SupportVectorMachine
-from widemargin.solvers import Solver
+from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.machine import SupportVectorMachine, estimator
 from widemargin.training.targets import Targets
 
 
@@ -16,65 +15,52 @@ class Regressor(RegressorMixin, SupportVectorMachine):
         model, data = self._ready(X)
         return model.predict(data)
 
-    def _examples(self, y: Any, weights: Array) -> Targets:
+    def _targets(self, y: Any, weights: Array) -> Targets:
         return Targets(checked_targets(self, y, len(weights), labels=False), weights)
 
 
+@estimator
 class SVR(Regressor):
-    """Regression that ignores errors smaller than `epsilon`."""
+    """Regression that ignores small errors. It takes the arguments of `sklearn.svm.SVR`, and more.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of each unit of error outside the tube.
+    epsilon : float, default=0.1
+        Half the width of the tube within which errors cost nothing, in the units of the target.
+    {shared}
+
+    Examples
+    --------
+    >>> SVR(kernel="linear", epsilon=0).fit([[0], [1], [2]], [0, 1, 2]).predict([[3]]).round(2)
+    array([3.])
+    """
 
     formulation = "epsilon_svr"
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        random_state: Any = None,
-        solver: str | Solver = "auto",
-        n_threads: int | None = None,
-        device: str = "cpu",
-        scheduler: str | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_arguments(self, locals())
+    C: float = 1.0
+    epsilon: float = 0.1
 
 
+@estimator
 class NuSVR(Regressor):
-    """Regression that fits its own tube, leaving at most a share `nu` of the rows outside it."""
+    """Regression that fits the width of its own tube.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows fall outside the tube, and at least this share are support
+        vectors.
+    C : float, default=1.0
+        The cost of each unit of error outside the tube.
+    {shared}
+
+    Examples
+    --------
+    >>> NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [0, 1, 2]).predict([[3]]).round(2)
+    array([3.])
+    """
 
     formulation = "nu_svr"
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        random_state: Any = None,
-        solver: str | Solver = "auto",
-        n_threads: int | None = None,
-        device: str = "cpu",
-        scheduler: str | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_arguments(self, locals())
+    nu: float = 0.5
+    C: float = 1.0

@@ -7,39 +7,35 @@ import numpy as np
 
 from widemargin.arrays import Data, is_sparse, overflow_error, require_finite
 from widemargin.kernels import NAMED, RBF, Laplacian, Linear, Polynomial
-from widemargin.model import Formulation
 from widemargin.model_selection.spaces import IntRange, LogRange
+from widemargin.problems import FORMULATIONS
 from widemargin.training.targets import Targets
 
 _SAMPLE = 2000  # rows
 
 
 def space_for(
-    formulation: Formulation, kernel: Any, tol: float, data: Data, examples: Targets
+    formulation: str, kernel: Any, tol: float, data: Data, targets: Targets
 ) -> dict[str, Any]:
     """Give ranges whose middles are a fair first guess. Only a kernel's bare name is tuned."""
     kind = NAMED.get(kernel.strip().lower()) if isinstance(kernel, str) else None
     space: dict[str, Any] = {}
-    unit = 1.0
-    if formulation in ("epsilon_svr", "nu_svr"):
-        unit = _rounded(examples.targets.std())
-    if formulation == "nu_svc":
-        space["nu"] = LogRange((most := 0.9 * examples.largest_nu) / 256, most)
-    elif formulation == "one_class":
-        space["nu"] = LogRange(2**-8, 2**-1)
-    elif kind is Linear:
+    _, purpose, parameters = FORMULATIONS[formulation]
+    unit = _rounded(targets.targets.std()) if purpose == "regression" else 1.0
+    if "C" in parameters and kind is Linear:
         space["C"] = _around(unit / _rounded(_spread(data, 2)), -6, 10)
-    else:
-        space["C"] = (
-            _around(unit, -4, 12) if examples.classes is not None else _around(unit, -6, 10)
-        )
+    elif "C" in parameters:
+        space["C"] = _around(unit, -6, 10) if targets.classes is None else _around(unit, -4, 12)
+    elif "nu" in parameters:
+        most = 0.5 if targets.classes is None else 0.9 * targets.largest_nu
+        space["nu"] = LogRange(2**-8 if targets.classes is None else most / 256, most)
     if kind in (RBF, Laplacian):
         space["gamma"] = _around(1 / _rounded(_spread(data, 2 if kind is RBF else 1)), -9, 7)
     elif kind not in (None, Linear):  # These see lengths, and not distances.
         space["gamma"] = _around(1 / _rounded(_spread(data, 2, centred=False)), -6, 2)
     if kind is Polynomial:
         space |= {"degree": IntRange(2, 4), "coef0": [0.0, 1.0]}
-    if formulation == "epsilon_svr":
+    if "epsilon" in parameters:
         space["epsilon"] = _around(unit, -7, -1)
     if unit < 2**-3:  # tol is in the targets' unit, and must stay small beside them.
         space["tol"] = [tol * unit]

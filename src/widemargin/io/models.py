@@ -12,10 +12,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.auto.estimators import Auto, AutoOneClass, AutoSVC, AutoSVR
-from widemargin.estimators.classifiers import SVC, NuSVC
-from widemargin.estimators.machine import SupportVectorMachine
-from widemargin.estimators.novelty import OneClassSVM
-from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.estimators.machine import ESTIMATORS, SupportVectorMachine
 from widemargin.io import document
 from widemargin.io.atomic import replacing
 from widemargin.io.document import (
@@ -35,7 +32,6 @@ from widemargin.model_selection.tuned import Tuned
 from widemargin.model_selection.wrappers import OneVsOne, OneVsRest, Wrapper
 from widemargin.tables.names import name_of, names_of
 
-_ESTIMATORS = {kind.formulation: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 _AUTOS: dict[type, Any] = {
     machine: auto for auto in (AutoSVC, AutoSVR, AutoOneClass) for machine in auto.machines
 }
@@ -162,7 +158,7 @@ def estimator_of(model: Model, **parameters: Any) -> Any:
     """Wrap a model in a fitted estimator with the given constructor arguments."""
     if model.classes is not None:
         parameters |= {"probability": model.sigmoids is not None, "break_ties": model.break_ties}
-    estimator = _ESTIMATORS[model.formulation](**parameters)._adopt(model)
+    estimator = ESTIMATORS[model.formulation](**parameters)._adopt(model)
     estimator.n_features_in_ = model.n_features
     return estimator
 

@@ -19,6 +19,7 @@ from widemargin.kernels import (
     Precomputed,
     Product,
     Scaled,
+    Sigmoid,
     Sum,
     gamma_of,
     is_built_in,
@@ -58,7 +59,7 @@ def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:
     values = _values(model, rows if scaling is None else _scaled(rows, scaling))
     if model.classes is not None:
         outputs = _classifier_outputs(model, model.classes, values, dtype)
-    elif model.formulation == "one_class":
+    elif model.purpose == "novelty":
         inside = values.take(0).then("Greater", 0.0).cast(np.int64)
         outputs = {
             "prediction": (graph.constant([-1, 1]).take(inside, axis=0), np.int64, ()),
@@ -128,6 +129,8 @@ def _kernel(kernel: Any, rows: Tensor, vectors: Array) -> Tensor:
         return _kernel(kernel.kernel, rows, vectors) * kernel.factor
     if isinstance(kernel, Linear):
         return rows @ vectors.T
+    if not isinstance(kernel, Laplacian | RBF | Sigmoid | Polynomial):
+        raise ValueError(f"ONNX export has no formula for the kernel {kernel}.")
     gamma = gamma_of(kernel, vectors.shape[1])
     if isinstance(kernel, Laplacian):
         return (_manhattan(rows, vectors) * -gamma).then("Exp")
@@ -138,7 +141,7 @@ def _kernel(kernel: Any, rows: Tensor, vectors: Array) -> Tensor:
         return (products * gamma).then("Exp")
     base = rows @ (gamma * vectors.T) + kernel.coef0
     return (
-        base.then("Pow", float(kernel.degree)) if type(kernel) is Polynomial else base.then("Tanh")
+        base.then("Tanh") if isinstance(kernel, Sigmoid) else base.then("Pow", 1.0 * kernel.degree)
     )
 
 

@@ -10,7 +10,8 @@ from msgspec import Meta, Struct
 from widemargin.arrays import Array, Data, is_sparse
 from widemargin.io.numbers import Count
 from widemargin.kernels import Precomputed, is_built_in, parse
-from widemargin.model import CLASSIFIERS, Formulation, Model, require_no_overflow
+from widemargin.model import Model, require_no_overflow
+from widemargin.problems import FORMULATIONS, classifies
 
 Scalar = bool | int | float | str
 Precision = Literal["float32", "float64"]
@@ -67,7 +68,7 @@ class SparseVectors(Record, tag="sparse", tag_field="layout"):
 
 
 class ModelRecord(Record, kw_only=True):
-    formulation: Formulation
+    formulation: str
     kernel: str
     n_features: Annotated[int, Meta(ge=1, lt=2**31)]
     classes: Labels | None = None
@@ -142,10 +143,13 @@ class ModelRecord(Record, kw_only=True):
 
     def _check(self) -> None:
         """Compiled code trusts a model's shapes, so every one is checked here."""
-        count, classifies = len(self.support), self.formulation in CLASSIFIERS
-        require((self.classes is not None) == classifies, "its classes do not suit it")
+        require(
+            self.formulation in FORMULATIONS, f"its formulation {self.formulation!r} is unknown"
+        )
+        count, labelled = len(self.support), classifies(self.formulation)
+        require((self.classes is not None) == labelled, "its classes do not suit it")
         groups = 1 if self.classes is None else len(self.classes.array())
-        lines, outputs = (groups - 1, math.comb(groups, 2)) if classifies else (1, 1)
+        lines, outputs = (groups - 1, math.comb(groups, 2)) if labelled else (1, 1)
         require(len(self.counts) == groups, "its counts do not match its classes")
         require(sum(self.counts) == count, "its counts do not add up")
         require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
@@ -153,7 +157,7 @@ class ModelRecord(Record, kw_only=True):
             _has_shape(self.coefficients, lines, count), "its coefficients have the wrong shape"
         )
         if self.sigmoids is not None:
-            require(classifies and len(self.sigmoids) == outputs, "its sigmoids do not suit it")
+            require(labelled and len(self.sigmoids) == outputs, "its sigmoids do not suit it")
         precomputed = self.kernel == "precomputed"
         require((self.vectors is None) == precomputed, "its vectors do not suit its kernel")
         if precomputed:
@@ -161,7 +165,7 @@ class ModelRecord(Record, kw_only=True):
         require(len(self.origin or ()) in (0, self.n_features), "its origin has the wrong width")
         require(all(abs(x) < 1e150 for x in self.origin or ()), "its origin would overflow")
         if self.listing is not None:
-            ordering = classifies and sorted(self.listing) == list(range(groups))
+            ordering = labelled and sorted(self.listing) == list(range(groups))
             require(ordering, "its listing is not an order of its classes")
 
 

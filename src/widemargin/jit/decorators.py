@@ -18,7 +18,7 @@ import numba
 from numba.core import event
 
 from widemargin.jit.compiler import Cache, Compiler
-from widemargin.jit.linking import Subroutine
+from widemargin.jit.linking import CHECKED, Subroutine
 
 # Compiled code allocates nothing and never sees a NaN that matters, so it needs no reference
 # counts and its maxima can vectorise. Sums keep their order: "reassoc" is not among the flags.
@@ -27,6 +27,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "boundscheck": CHECKED,
     "pipeline_class": Compiler,
 }
 _FAST = {"contract", "nnan", "nsz"}
@@ -45,7 +46,7 @@ def _cached(function: Any, suffix: str, **options: Any) -> Any:
     folders |= {folder for folder in own.parents if folder.is_relative_to(package)}
     renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     renamed.__module__ = function.__module__
-    renamed.__qualname__ += f"_{sum(map(_checksum, folders)):x}{suffix}"
+    renamed.__qualname__ += f"_{sum(map(_checksum, folders)):x}{suffix}" + "_checked" * CHECKED
     dispatcher = numba.njit(**options, **_OPTIONS)(renamed)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher._cache = Cache(renamed)

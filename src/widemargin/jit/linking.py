@@ -5,6 +5,7 @@ A call through an address, looked up on its first use, costs neither. So a fit w
 code that it runs. An exception in Python unwinds the compiled frames, which own nothing.
 """
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -22,6 +23,9 @@ from numba.extending import intrinsic, lower_builtin
 Typed = tuple[Any, Callable[..., Any]]  # What an intrinsic returns: a signature and its emitter.
 
 Constant = Annotated[int, "The subroutine is compiled for each value of such an argument."]
+
+CHECKED = os.environ.get("WIDEMARGIN_CHECKED", "") not in ("", "0")
+"""Whether code is compiled so that a bad index raises an IndexError."""
 
 WORD = ir.IntType(64)
 _RESULTS = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
@@ -113,6 +117,11 @@ def attempt(_: Any, address: Any, *arguments: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         unpacked = cgutils.unpack_tuple(builder, values[1])
         status, _ = call_address(context, builder, values[0], types.none(*arguments), unpacked)
+        if CHECKED:  # `reraise` passes on only an exception that Python already holds.
+            with builder.if_then(status.is_user_exc):
+                held = (python := context.get_python_api(builder)).gil_ensure()
+                python.err_set_string("PyExc_IndexError", "index is out of bounds")
+                python.gil_release(held)
         return builder.not_(status.is_error)
 
     return types.boolean(address, types.StarArgTuple.from_types(arguments)), emit

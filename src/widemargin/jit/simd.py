@@ -3,7 +3,7 @@
 LLVM will not vectorise `exp`, an argmax or a register-blocked product on its own. A `Vector`
 spans a whole number of the host's registers, and LLVM splits it among them. Vectors support
 `+ - * /`, with a scalar allowed on the right. Offsets count elements from the start of a
-contiguous array, and nothing checks them.
+contiguous array, and only the checked mode checks them.
 """
 
 import operator
@@ -16,7 +16,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from widemargin.jit.linking import WORD, Typed
+from widemargin.jit.linking import CHECKED, WORD, Typed
 
 
 def _features() -> list[str]:
@@ -73,10 +73,22 @@ def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> tup
     return left, right
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.data_model_manager[signature.args[0]].get(builder, arguments[0], "data")
+def element(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any = 1) -> Any:
+    """Give the address of `count` elements. The checked mode raises unless all are in `array`."""
+    model = context.data_model_manager[kind]
+    if CHECKED and count is not None:
+        end = builder.add(offset, WORD(count) if isinstance(count, int) else count)
+        before = builder.icmp_signed("<", offset, WORD(0))
+        after = builder.icmp_signed(">", end, model.get(builder, array, "nitems"))
+        with cgutils.if_unlikely(builder, builder.or_(before, after)):
+            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+    return builder.gep(model.get(builder, array, "data"), [offset], inbounds=True)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: Any = 1) -> Any:
+    """Do as `element` does, for a call whose first arguments are an array and an offset."""
     offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(data, [offset], inbounds=True)
+    return element(context, builder, signature.args[0], arguments[0], offset, count)
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -113,8 +125,8 @@ def put(_: Any, array: Any, offset: Any, value: Any) -> Typed:
     """Write one element, without the test for a negative index."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        element = context.cast(builder, arguments[2], value, array.dtype)
-        builder.store(element, _address(context, builder, signature, arguments))
+        number = context.cast(builder, arguments[2], value, array.dtype)
+        builder.store(number, _address(context, builder, signature, arguments))
         return context.get_dummy_value()
 
     return types.none(array, offset, value), emit
@@ -125,7 +137,9 @@ def prefetch(_: Any, array: Any, offset: Any) -> Typed:
     """Start to bring an element into the cache. The offset may lie outside the array."""
 
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, *call), cgutils.voidptr_t)
+        address = builder.bitcast(
+            _address(context, builder, call[0], call[1], None), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
@@ -145,9 +159,9 @@ def zeros(_: Any, array: Any, registers: Any) -> Typed:
 def load(_: Any, array: Any, offset: Any, registers: Any) -> Typed:
     vector = Vector.spanning(array, registers)
 
-    def emit(context: Any, builder: Any, *call: Any) -> Any:
-        pointer = builder.bitcast(_address(context, builder, *call), vector.floats.as_pointer())
-        return builder.load(pointer, align=1)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, vector.lanes)
+        return builder.load(builder.bitcast(address, vector.floats.as_pointer()), align=1)
 
     return vector(array, offset, registers), emit
 
@@ -158,15 +172,12 @@ def load_until(_: Any, array: Any, offset: Any, end: Any) -> Typed:
     vector = Vector.spanning(array, types.literal(1))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, left = (
-            _address(context, builder, signature, arguments),
-            builder.sub(*arguments[:0:-1]),
-        )
+        left = builder.sub(arguments[2], arguments[1])
+        short = builder.icmp_signed("<", left, WORD(vector.lanes))
+        count = builder.select(short, left, WORD(vector.lanes))
+        address = _address(context, builder, signature, arguments, count)
         spare = cgutils.alloca_once(builder, vector.floats)
-        with builder.if_else(builder.icmp_signed("<", left, left.type(vector.lanes))) as (
-            tail,
-            whole,
-        ):
+        with builder.if_else(short) as (tail, whole):
             with tail:
                 builder.store(vector.floats(None), spare)
                 cgutils.memcpy(builder, builder.bitcast(spare, address.type), address, left)
@@ -180,7 +191,7 @@ def load_until(_: Any, array: Any, offset: Any, end: Any) -> Typed:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, vector.lanes)
         builder.store(arguments[2], builder.bitcast(address, vector.floats.as_pointer()), align=1)
         return context.get_dummy_value()
 
@@ -195,9 +206,8 @@ def add_in_float64(_: Any, array: Any, offset: Any, vector: Any, weight: Any) ->
         doubles, values = ir.VectorType(ir.DoubleType(), vector.lanes), arguments[2]
         if vector.dtype.bitwidth == 32:
             values = builder.fpext(values, doubles)
-        place = builder.bitcast(
-            _address(context, builder, signature, arguments), doubles.as_pointer()
-        )
+        address = _address(context, builder, signature, arguments, vector.lanes)
+        place = builder.bitcast(address, doubles.as_pointer())
         terms = builder.fmul(values, _repeat(builder, arguments[3], doubles), flags=_CONTRACT)
         builder.store(
             builder.fadd(builder.load(place, align=1), terms, flags=_CONTRACT), place, align=1
@@ -215,15 +225,15 @@ def transpose_square(
     floats, word = Vector(source.dtype, SQUARE).floats, types.int64
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def start(k: int) -> Any:
-            return context.data_model_manager[signature.args[k]].get(builder, arguments[k], "data")
+        def find(k: int, offset: Any, count: int) -> Any:
+            return element(context, builder, signature.args[k], arguments[k], offset, count)
 
         def place(k: int, line: Any) -> Any:
             """Argument k is an array, and the next two are an offset and a pitch."""
             offset = builder.add(arguments[k + 1], builder.mul(line, arguments[k + 2]))
-            return builder.bitcast(builder.gep(start(k), [offset]), floats.as_pointer())
+            return builder.bitcast(find(k, offset, SQUARE), floats.as_pointer())
 
-        numbers = [builder.load(builder.gep(start(3), [WORD(k)])) for k in range(SQUARE)]
+        numbers = [builder.load(find(3, WORD(k), 1)) for k in range(SQUARE)]
         lines = [builder.load(place(0, number), align=1) for number in numbers]
         for bit in (1 << k for k in range(SQUARE.bit_length() - 1)):
             # Swap the two corners of each block whose side is twice `bit`.

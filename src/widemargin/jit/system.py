@@ -10,11 +10,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from widemargin.jit.linking import WORD, Typed
+from widemargin.jit.simd import element
 
 
 def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    counters = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(counters.data, [arguments[1]])
+    return element(context, builder, signature.args[0], *arguments[:2])
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> None:

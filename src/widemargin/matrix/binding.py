@@ -18,17 +18,18 @@ from widemargin.kernels import (
     Scaled,
     Sum,
     gamma_of,
-    is_built_in,
+    leaves,
 )
 from widemargin.matrix.centring import NO_ORIGIN, shifted
 from widemargin.matrix.cluster import ClusterMatrix
 from widemargin.matrix.composed import Composed
 from widemargin.matrix.custom import CustomMatrix
 from widemargin.matrix.device import Cuda, DeviceMatrix
+from widemargin.matrix.formulas import FUSED
 from widemargin.matrix.fused import FusedMatrix
 from widemargin.matrix.linear import LinearMatrix
+from widemargin.matrix.operand import Operand
 from widemargin.matrix.protocol import KernelMatrix
-from widemargin.matrix.source import Source
 from widemargin.matrix.stored import PrecomputedMatrix
 from widemargin.scheduler import connect
 
@@ -52,6 +53,10 @@ class Placement:
             raise ValueError(
                 f"Unknown device {self.device!r}. The known ones are 'cpu' and 'cuda'."
             )
+
+    @property
+    def is_local(self) -> bool:
+        return self.device == "cpu" and self.scheduler is None
 
     def team(self) -> Team:
         """Give the threads for one fit or search. Asking for the limit again would slow it."""
@@ -89,13 +94,14 @@ def bind(
 
 
 def _locally(kernel: Any, data: Data, team: Team, device: str) -> KernelMatrix:
+    fused = all(type(leaf) in FUSED for leaf in leaves(kernel))
     if device == "cuda":
-        if not is_built_in(kernel):
+        if not fused:
             raise ValueError(f"device='cuda' computes only built-in kernels, not {kernel}.")
         return DeviceMatrix(kernel, data, Cuda())
     if isinstance(kernel, Precomputed):
         return PrecomputedMatrix.given(data)
-    return _on_cpu(kernel, data, team) if is_built_in(kernel) else CustomMatrix(kernel, data)
+    return _on_cpu(kernel, data, team) if fused else CustomMatrix(kernel, data)
 
 
 def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
@@ -106,7 +112,7 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
         return Composed([_on_cpu(kernel.kernel, data, team)], kernel.factor, False)
     if isinstance(kernel, Linear):
         return _linear(data, NO_ORIGIN, team)
-    source, width = Source.suiting(kernel, data, team), data.shape[1]
+    source, width = Operand.suiting(kernel, data, team), data.shape[1]
     # Sparse rows give distances through norms, which cancel even in float64 far from the centre.
     if (
         isinstance(kernel, RBF | Laplacian)
@@ -114,10 +120,10 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
         and gamma_of(kernel, width) * source.arranged(np.float64).largest > _FARTHEST_SPARSE
         and data.shape[0] * width <= _LARGEST_DENSE_COPY
     ):
-        source = Source(data, replace(source.layout, dense=True, cost=width), team)
+        source = Operand(data, replace(source.layout, dense=True, cost=width), team)
     return FusedMatrix(kernel, source, source, np.float32)
 
 
 def _linear(data: Data, origin: Array, team: Team) -> KernelMatrix:
-    source = Source.suiting(kernel := Linear(), centred := shifted(data, origin), team)
+    source = Operand.suiting(kernel := Linear(), centred := shifted(data, origin), team)
     return LinearMatrix(centred, data, origin, FusedMatrix(kernel, source, source, np.float32))

@@ -1,6 +1,6 @@
 """A kernel matrix whose products are spread over the workers of a Dask cluster.
 
-Each worker holds a share of the rows. A product sends it the weights, and the vectors of any
+Each worker holds a shard of the rows. A product sends it the weights, and the vectors of any
 columns that it does not hold. The small blocks of the working sets are computed locally.
 """
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Data, count_rows, take_rows
 from widemargin.jit.threads import Team
+from widemargin.matrix.cache import RowCache
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.rounding import U64, ErrorBound
 from widemargin.matrix.stored import stored_product
@@ -27,25 +28,24 @@ _ATTEMPTS = 5
 _LONGEST_IN_A_TASK = 2**21  # bytes to all workers, which take about as long as a round trip
 
 
-class Share:
+class Shard:
     """One worker's rows. It keeps the columns of a costly kernel, up to `budget` bytes."""
 
-    def __init__(self, bind: Binder, data: Data, budget: float, threads: int) -> None:
-        self.bind, self.data, self.budget, self.threads = bind, data, budget, threads
-        self.slots: dict[int, int] = {}
+    def __init__(self, bind: Binder, data: Data, columns: int, budget: float, threads: int) -> None:
+        self.bind, self.data, self.threads = bind, data, threads
+        self.columns, self.budget = columns, budget
         self._error = self._magnitude = 0.0  # of the kept entries
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Share, (self.bind, self.data, self.budget, self.threads)
+        return Shard, (self.bind, self.data, self.columns, self.budget, self.threads)
 
     @cached_property
     def _matrix(self) -> KernelMatrix:
         return self.bind(self.data, Team(self.threads))
 
     @cached_property
-    def _store(self) -> Array:
-        count, dtype = count_rows(self.data), np.dtype(self._matrix.dtype)
-        return np.empty((int(self.budget / count / dtype.itemsize), count), dtype)
+    def _cache(self) -> RowCache:
+        return RowCache(self.columns, count_rows(self.data), self._matrix.dtype, self.budget)
 
     def product(self, rows: Array, vectors: Data, weights: Weights, exact: bool) -> Product:
         """Give K[rows, vectors] @ weights, and its errors."""
@@ -60,38 +60,30 @@ class Share:
     ) -> tuple[Product, Array] | None:
         """Give K[rows, cols] @ weights with its errors, and which columns are now held.
 
-        `vectors` are those of `cols[new]`. Give None if another is not held, as after a restart.
+        `vectors` are those of the `new` columns, which are sorted. Give None if another column is
+        not held, as after a restart.
         """
-        with _storing:
-            if any(col not in self.slots for col in np.delete(cols, new).tolist()):
-                return None
-            begin = len(self.slots)
-            absent = np.flatnonzero([col not in self.slots for col in cols[new].tolist()])
-            if len(kept := absent[: len(self._store) - begin]):
-                out, everything = (
-                    self._store[begin : begin + len(kept)],
-                    np.arange(count_rows(self.data)),
-                )
-                (matrix := self._matrix.against(vectors)).fill(kept, everything, out, 0)
-                self._error = max(self._error, matrix.error)
-                self._magnitude = max(self._magnitude, matrix.magnitude)
-                self.slots.update(
-                    zip(cols[new[kept]].tolist(), range(begin, begin + len(kept)), strict=True)
-                )
-            slots = np.array([self.slots.get(col, -1) for col in cols.tolist()])
-        held = slots >= 0
+        cache = self._cache
+        if (cache.slots[np.setdiff1d(cols, new)] < 0).any():
+            return None
+
+        def compute(missing: Array, out: Array) -> None:
+            matrix = self._matrix.against(vectors)
+            matrix.fill(new.searchsorted(missing), np.arange(out.shape[1]), out, 0)
+            self._error = max(self._error, matrix.error)
+            self._magnitude = max(self._magnitude, matrix.magnitude)
+
+        held = (slots := cache.fetch(cols, compute)) >= 0
         bound = self._matrix.bound.widened(self._magnitude, self._error)
         sums, errors = stored_product(
-            self._store, slots[held], rows, bound, rows, cols[held], weights[held]
+            cache.values, slots[held], rows, bound, rows, cols[held], weights[held]
         )
-        if len(rest := absent[len(kept) :]):
-            more, its = self.product(rows, take_rows(vectors, rest), weights[new[rest]], False)
+        if not held.all():
+            rest = take_rows(vectors, new.searchsorted(cols[~held]))
+            more, its = self.product(rows, rest, weights[~held], False)
             sums += more
             errors += its + U64 * abs(sums)
         return (sums, errors), cols[held]
-
-
-_storing = threading.Lock()
 
 
 class _Spread:
@@ -100,24 +92,24 @@ class _Spread:
     def __init__(self, client: Any, bind: Binder, data: Data, budget: float) -> None:
         self.client, self.bind, self.data, self.budget = client, bind, data, budget
         self._lock = threading.Lock()
-        self.shares: list[tuple[Any, Array]] = []  # a future, and which columns it is known to hold
-        self.deal(self.shares)
+        self.shards: list[tuple[Any, Array]] = []  # a future, and which columns it is known to hold
+        self.deal(self.shards)
 
     def deal(self, stale: list[tuple[Any, Array]]) -> None:
         with self._lock:
-            if self.shares is not stale:  # Another thread has done it.
+            if self.shards is not stale:  # Another thread has done it.
                 return
             wait_for_a_worker(self.client)
             count = count_rows(self.data)
             workers = list(self.client.scheduler_info(n_workers=-1)["workers"].items())[:count]
-            shares = []
+            shards = []
             for k, (address, about) in enumerate(workers):
                 budget = min(self.budget / len(workers), (about["memory_limit"] or np.inf) / 4)
                 rows = take_rows(self.data, np.arange(k, count, len(workers)))
-                share = Share(self.bind, rows, budget, about["nthreads"])
-                future = self.client.scatter(share, [address], hash=False, timeout=PATIENCE)
-                shares.append((future, np.zeros(count, bool)))
-            self.shares = shares
+                shard = Shard(self.bind, rows, count, budget, about["nthreads"])
+                future = self.client.scatter(shard, [address], hash=False, timeout=PATIENCE)
+                shards.append((future, np.zeros(count, bool)))
+            self.shards = shards
 
 
 class ClusterMatrix(KernelMatrix):
@@ -143,10 +135,10 @@ class ClusterMatrix(KernelMatrix):
     def exact(self) -> KernelMatrix:
         if self.dtype == np.float64:
             return self
-        twin = copy.copy(self)
-        twin._adopt(self._local.exact)
-        twin._keeps = False
-        return twin
+        other = copy.copy(self)
+        other._adopt(self._local.exact)
+        other._keeps = False
+        return other
 
     def against(self, data: Data) -> KernelMatrix:
         other = copy.copy(self)
@@ -166,18 +158,18 @@ class ClusterMatrix(KernelMatrix):
         if not len(rows) or not len(cols):
             return result
         for _ in range(_ATTEMPTS):
-            shares = spread.shares
+            shards = spread.shards
             try:
-                if self._gather(spread.client, shares, rows, cols, weights, result):
+                if self._gather(spread.client, shards, rows, cols, weights, result):
                     return result
             except (CancelledError, KilledWorker, OSError):
-                spread.deal(shares)
+                spread.deal(shards)
         raise ConnectionError(f"The cluster lost a worker {_ATTEMPTS} times in one product.")
 
     def _gather(
         self,
         client: Any,
-        shares: list[tuple[Any, Array]],
+        shards: list[tuple[Any, Array]],
         rows: Array,
         cols: Array,
         weights: Weights,
@@ -186,21 +178,21 @@ class ClusterMatrix(KernelMatrix):
         """Fill `result`, and tell whether every worker could answer."""
         from dask.sizeof import sizeof
 
-        owners, pending = rows % len(shares), []
-        asked = {k: shares[k] for k in np.unique(owners).tolist()}
+        owners, pending = rows % len(shards), []
+        asked = {k: shards[k] for k in np.unique(owners).tolist()}
         if keeps := self._keeps and weights.ndim == 1:
-            new = np.flatnonzero(~np.all([held[cols] for _, held in asked.values()], axis=0))
-            call = _Call(Share.kept_product, cols, weights, new, take_rows(self._across, cols[new]))
+            new = np.unique(cols[~np.all([held[cols] for _, held in asked.values()], axis=0)])
+            call = _Call(Shard.kept_product, cols, weights, new, take_rows(self._across, new))
         else:
             exact = self.dtype == np.float64
-            call = _Call(Share.product, take_rows(self._across, cols), weights, exact)
+            call = _Call(Shard.product, take_rows(self._across, cols), weights, exact)
         # A long call is sent once, and the workers pass it on to each other.
         if sizeof(call.arguments) * len(asked) > _LONGEST_IN_A_TASK:
             call = client.scatter(call, hash=False, timeout=PATIENCE)
-        for k, (share, held) in asked.items():
+        for k, (shard, held) in asked.items():
             where = np.flatnonzero(owners == k)
-            own = rows[where] // len(shares)
-            pending.append((where, held, client.submit(_Call.on, call, share, own, pure=False)))
+            own = rows[where] // len(shards)
+            pending.append((where, held, client.submit(_Call.on, call, shard, own, pure=False)))
         for where, held, future in pending:
             answer = future.result()
             if answer is None:
@@ -219,5 +211,5 @@ class _Call:
     def __init__(self, method: Callable[..., Any], *arguments: Any) -> None:
         self.method, self.arguments = method, arguments
 
-    def on(self, share: Share, rows: Array) -> Any:
-        return self.method(share, rows, *self.arguments)
+    def on(self, shard: Shard, rows: Array) -> Any:
+        return self.method(shard, rows, *self.arguments)

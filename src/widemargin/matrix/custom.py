@@ -1,4 +1,4 @@
-"""A kernel that the user wrote, evaluated tile by tile."""
+"""A kernel that has no fused formula, such as a user's, evaluated tile by tile."""
 
 import copy
 from collections.abc import Callable
@@ -11,8 +11,10 @@ from widemargin.arrays import (
     count_rows,
     densified,
     overflow_error,
+    require_finite,
     take_rows,
 )
+from widemargin.kernels import is_built_in
 from widemargin.matrix.protocol import KernelMatrix, spans
 from widemargin.matrix.rounding import ErrorBound
 
@@ -31,14 +33,20 @@ class CustomMatrix(KernelMatrix):
     batch = 64
 
     def __init__(self, kernel: Callable[[Data, Data], Array], data: Data) -> None:
-        self.kernel, self._down, self._across = kernel, data, data
+        self.kernel = kernel
+        self._down = self._across = self._checked(data)
         sample = np.arange(0, count_rows(data), count_rows(data) // _SAMPLE + 1)
         self.magnitude = float(abs(self.block(sample, sample)).max())
 
     def against(self, data: Data) -> KernelMatrix:
         other = copy.copy(self)
-        other._down = data
+        other._down = self._checked(data)
         return other
+
+    def _checked(self, data: Data) -> Data:
+        if is_built_in(self.kernel):  # A user's kernel may take anything, and is checked earlier.
+            require_finite(data)
+        return data
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
         across = take_rows(self._across, cols)

@@ -10,18 +10,18 @@ from widemargin.matrix.rows import Rows
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ divided by the golden ratio
 
 
-def first_twins(rows: Rows) -> Array:
+def first_copies(rows: Rows) -> Array:
     """Give, for each of these float64 rows, the first row that equals it bit for bit."""
     count = len(rows.norms)
-    twins, table = np.empty(count, np.int64), np.full(2 << count.bit_length(), -1)
-    _match(read_only(rows.values.view(np.uint64)), rows.starts, rows.columns, table, twins)
-    return twins
+    originals, table = np.empty(count, np.int64), np.full(2 << count.bit_length(), -1)
+    _match(read_only(rows.values.view(np.uint64)), rows.starts, rows.columns, table, originals)
+    return originals
 
 
 @compiled
-def _match(bits: Array, starts: Array, columns: Array, table: Array, twins: Array) -> None:
+def _match(bits: Array, starts: Array, columns: Array, table: Array, originals: Array) -> None:
     """Enter each row in a hash table, and compare it in full with the rows that it meets."""
-    for row in range(len(twins)):
+    for row in range(len(originals)):
         begin, length, code = starts[row], starts[row + 1] - starts[row], _MIXER
         for k in range(begin, begin + length):
             column = np.uint64(at(columns, k) if len(columns) else 0)
@@ -38,4 +38,4 @@ def _match(bits: Array, starts: Array, columns: Array, table: Array, twins: Arra
             place = place + 1 & len(table) - 1
         if table[place] < 0:
             table[place] = row
-        twins[row] = table[place]
+        originals[row] = table[place]

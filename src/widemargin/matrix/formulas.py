@@ -27,6 +27,9 @@ from widemargin.matrix.tiles import (
     Formula,
 )
 
+FUSED = Linear, Polynomial, Sigmoid, RBF, Laplacian
+"""The kernels that have a case in `express`. Any other is computed by its own `evaluate`."""
+
 _LOG2E = math.log2(math.e)
 _FARTHEST = 128  # γ‖x‖², past which ‖a‖² − 2a·b + ‖b‖² cancels too much
 _FADED = 10  # the exponent past which an entry's error is bounded by size, and not in proportion

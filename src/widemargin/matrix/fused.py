@@ -12,12 +12,12 @@ from widemargin.jit.parallel import Workers
 from widemargin.jit.simd import REGISTER_BYTES
 from widemargin.kernels import Named
 from widemargin.matrix import products, sweep, tiles
-from widemargin.matrix.duplicates import first_twins
+from widemargin.matrix.duplicates import first_copies
 from widemargin.matrix.formulas import cancels, express
 from widemargin.matrix.handles import Handle, handle_of
+from widemargin.matrix.operand import Operand
 from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
 from widemargin.matrix.rounding import ErrorBound
-from widemargin.matrix.source import Source
 
 _NO_INDICES: Array = np.empty(0, np.int64)
 _NO_SUMS: Array = np.empty((0, 2, 0), np.int64)
@@ -27,7 +27,7 @@ _UNASKED = ErrorBound.uniform(np.float64, 1.0, 0.0)  # for a product whose error
 class FusedMatrix(KernelMatrix):
     uses_blas = False
 
-    def __init__(self, kernel: Named, down: Source, across: Source, dtype: Any) -> None:
+    def __init__(self, kernel: Named, down: Operand, across: Operand, dtype: Any) -> None:
         self.kernel, self.dtype, self.team = kernel, dtype, across.team
         self._down, self._across = down, across
         self.cost = across.layout.cost + sweep.SHAPE_COST
@@ -58,11 +58,11 @@ class FusedMatrix(KernelMatrix):
         return FusedMatrix(self.kernel, self._down, self._across, np.float64)
 
     @cached_property
-    def twins(self) -> Array | None:
+    def originals(self) -> Array | None:
         if self._cols.dense and self.cost > COSTLY:  # Long rows seldom repeat, and hash slowly.
             return None
-        twins = first_twins(self._across.arranged(np.float64))
-        return twins if np.mean(twins != np.arange(len(twins))) > 0.03 else None
+        originals = first_copies(self._across.arranged(np.float64))
+        return originals if np.mean(originals != np.arange(len(originals))) > 0.03 else None
 
     def handle(self, workers: Workers) -> Handle:
         # An audit's rows are mostly among its columns, so in float64 symmetry halves its work.
@@ -74,7 +74,7 @@ class FusedMatrix(KernelMatrix):
         return handle_of(self, swept, sweep.fill, products.apply)
 
     def against(self, data: Data) -> KernelMatrix:
-        down = Source(data, self._across.layout, self.team, self._across.step)
+        down = Operand(data, self._across.layout, self.team, self._across.step)
         return FusedMatrix(self.kernel, down, self._across, self.dtype)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:

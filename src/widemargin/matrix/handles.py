@@ -31,13 +31,13 @@ class Handle(Struct):
     noise: float
     cost: float
     batch: int
-    core_size: int
+    most_stored: int
 
 
 def handle_of(matrix: Any, context: Struct, fill: Any, apply: Any) -> Handle:
     """`fill` and `apply` are subroutines like those below, but with `context` for the handle."""
     codes = _codes(fill, apply, context._numba_type_, matrix.dtype)
-    figures = matrix.magnitude, matrix.noise, matrix.cost, matrix.batch, matrix.core_size
+    figures = matrix.magnitude, matrix.noise, matrix.cost, matrix.batch, matrix.most_stored
     return Handle(context, *codes, matrix.dtype == np.float32, matrix.bound, *figures)
 
 

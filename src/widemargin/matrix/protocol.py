@@ -47,7 +47,7 @@ class KernelMatrix(ABC):
     team: Team = Team(1)
     """The threads that compiled code may hold while it works through a `handle`."""
 
-    core_size: int = 4096
+    most_stored: int = 4096
     """The most variables whose rows a solver should store, unless entries are `COSTLY`."""
 
     batch: int = 32
@@ -74,7 +74,7 @@ class KernelMatrix(ABC):
         return self.error / 16 + 1.5 * ROUNDOFF[self.dtype] * self.magnitude
 
     @property
-    def twins(self) -> Array | None:
+    def originals(self) -> Array | None:
         """For each row, the first that is identical to it, if that is known and they are many."""
         return None
 

@@ -43,7 +43,7 @@ class Rows(Struct):
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     """How to store rows, chosen from the data's shape and not from its container."""
 
     centre: Array | None  # subtracted from every row, for a kernel of differences
@@ -52,7 +52,7 @@ class Layout:
     cost: float  # the work in one entry, in dense columns
 
     @classmethod
-    def choose(cls, data: Data, shiftable: bool, manhattan: bool) -> "Layout":
+    def choose(cls, data: Data, shiftable: bool, manhattan: bool) -> "RowLayout":
         count, width = data.shape
         centre = centre_of(data) if shiftable else None
         if is_sparse(data) and data.nnz * _SPARSE_COST + _SPARSE_OVERHEAD * count < count * width:

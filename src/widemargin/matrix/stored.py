@@ -1,7 +1,6 @@
-"""Kernel matrices that read their values from memory."""
+"""Kernel values that are read from memory."""
 
 import copy
-import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,7 @@ from widemargin.jit.parallel import Workers
 from widemargin.jit.simd import at, put
 from widemargin.jit.structs import Struct
 from widemargin.matrix.handles import Handle, handle_of
-from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights, tiled_product
+from widemargin.matrix.protocol import KernelMatrix, Weights, tiled_product
 from widemargin.matrix.rounding import ROUNDOFF, TINY, ErrorBound, add_errors
 
 _READ_COST = 20.0  # multiply-adds
@@ -22,7 +21,7 @@ _BAND = 32  # rows
 
 
 @dataclass(eq=False)
-class _Table(Struct):
+class _StoredValues(Struct):
     values: Array
     places: Array
     bound: ErrorBound
@@ -38,15 +37,16 @@ class PrecomputedMatrix(KernelMatrix):
     cost = _READ_COST
 
     def __init__(
-        self, values: Array, places: Array, magnitude: float, error: float, skew: float = 0.0
+        self, values: Array, places: Array, magnitude: float, error: float, skew: float | None = 0.0
     ) -> None:
         """Row and column i are stored at `places[i]`. The values have that relative `error`.
 
-        A solver reads K[i, j] for K[j, i], from which it differs by at most `skew`.
+        A solver reads K[i, j] for K[j, i], from which it differs by at most `skew`. That is None
+        where the rows are not the columns.
         """
         self.values, self.places, self.magnitude = read_only(values), places, magnitude
-        self._error, self._skew = error, skew
-        self.error = (error + ROUNDOFF[np.float32]) * magnitude + skew
+        self._error, self._skew, self._symmetric = error, skew or 0.0, skew == 0
+        self.error = (error + ROUNDOFF[np.float32]) * magnitude + self._skew
 
     @classmethod
     def given(cls, data: Data, training: bool = True) -> "PrecomputedMatrix":
@@ -54,7 +54,7 @@ class PrecomputedMatrix(KernelMatrix):
         values = np.ascontiguousarray(densified(data), float)
         if not np.isfinite(magnitude := max(values.max(), -values.min())):
             require_finite(data)
-        skew = _largest_skew(read_only(values)) if training else 0.0
+        skew = _largest_skew(read_only(values)) if training else None
         return cls(values, np.arange(max(values.shape)), magnitude, 0.0, skew)
 
     @cached_property
@@ -82,71 +82,21 @@ class PrecomputedMatrix(KernelMatrix):
     def handle(self, workers: Workers) -> Handle:
         scratch = np.empty((2, 2 * len(self.places)), np.int64)  # Regression lists a row twice.
         mass = np.empty(scratch.shape[1])
-        table = _Table(self.values, self.places, self._product_bound, not self._skew, scratch, mass)
+        table = _StoredValues(
+            self.values, self.places, self._product_bound, self._symmetric, scratch, mass
+        )
         return handle_of(self, table, _fill_table, _apply_table)
+
+    def apply(self, rows: Array, cols: Array, weights: Weights) -> Array:
+        if self._symmetric:  # Read along the rows that have weights.
+            return (weights.T @ self.exact.block(cols, rows)).T
+        return super().apply(rows, cols, weights)
 
     def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
         return tiled_product(self.exact, self._product_bound, rows, cols, weights)
 
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        _gather(self.values, self.places[rows], self.places[cols], out, corner)
-
-
-class SharedMatrix(KernelMatrix):
-    """The part of `source` among `members`, for many fits. Each row is computed at most once.
-
-    Rows are kept until `budget` bytes are full. After that, missing ones come from `source`.
-    """
-
-    def __init__(self, source: KernelMatrix, members: Array, budget: float) -> None:
-        self._source, self._members = source, members
-        self.dtype, self.cost, self.batch = source.dtype, source.cost, source.batch
-        self.error, self.magnitude, self.bound = source.error, source.magnitude, source.bound
-        self._places = np.zeros(members.max() + 1, np.int64)  # of each member, along a stored row
-        self._places[members] = np.arange(len(members))
-        self._slots = np.full(len(self._places), -1)  # the stored row of each member
-        capacity = min(len(members), int(budget / len(members) / np.dtype(self.dtype).itemsize))
-        self._values = np.empty((capacity, len(members)), self.dtype)
-        self._filled, self._lock = 0, threading.Lock()
-
-    @property
-    def exact(self) -> KernelMatrix:
-        return self if self.dtype == np.float64 else self._source.exact
-
-    def against(self, data: Data) -> KernelMatrix:
-        return self._source.against(data)
-
-    def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:
-        if (slots := self._stored(rows)) is None:
-            self._source.fill(rows, cols, out, corner)
-        else:
-            _gather(read_only(self._values), slots, self._places[cols], out, corner)
-
-    def apply_with_errors(self, rows: Array, cols: Array, weights: Weights) -> tuple[Array, Array]:
-        if (slots := self._stored(cols)) is None:
-            return self._source.apply_with_errors(rows, cols, weights)
-        places = self._places[rows]
-        return stored_product(self._values, slots, places, self.bound, rows, cols, weights)
-
-    def _stored(self, rows: Array) -> Array | None:
-        """Give the slots of these rows, computing the missing ones if there is room."""
-        slots = self._slots[rows]
-        if slots.min(initial=0) >= 0:
-            return slots
-        with self._lock:
-            new = np.unique(rows[self._slots[rows] < 0])
-            begin, end = self._filled, self._filled + len(new)
-            if end > len(self._values):
-                return None
-            self._source.fill(new, self._members, self._values[begin:end], 0)
-            self._slots[new], self._filled = np.arange(begin, end), end
-        return self._slots[rows]
-
-
-def shared(matrix: KernelMatrix, members: Array, budget: float) -> KernelMatrix:
-    """Prepare a matrix for many fits on these rows. A cheap value is quicker to compute again."""
-    worthwhile = matrix.cost > COSTLY and not isinstance(matrix, SharedMatrix)
-    return SharedMatrix(matrix, members, budget) if worthwhile else matrix
+        gather(self.values, self.places[rows], self.places[cols], out, corner)
 
 
 def stored_product(
@@ -167,14 +117,14 @@ def stored_product(
     if weights.ndim == 1:
         _add_rows(values, slots, places, np.array(weights, float), sizes, sums, mass)
     else:
-        _gather(values, slots, places, block := np.empty((len(cols), len(rows))), 0)
+        gather(values, slots, places, block := np.empty((len(cols), len(rows))), 0)
         sums = (weights.T @ block).T
         mass = sizes @ np.abs(block, out=block)
     return sums, bound.errors(rows, len(cols) + 2, mass, sizes.sum(), sums)
 
 
 @compiled
-def _gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) -> None:
+def gather(values: Array, rows: Array, cols: Array, out: Array, corner: int) -> None:
     for i in range(len(rows)):
         source, target = rows[i] * values.shape[1], i * out.shape[1] + corner
         for j in range(len(cols)):
@@ -223,14 +173,14 @@ def _largest_skew(values: Array) -> float:
 
 
 @subroutine
-def _fill_table(table: _Table, rows: Array, cols: Array, out: Array, corner: int) -> None:
+def _fill_table(table: _StoredValues, rows: Array, cols: Array, out: Array, corner: int) -> None:
     scratch = _look_up(table, rows, cols, table.scratch)
-    _gather(table.values, scratch[0, : len(rows)], scratch[1, : len(cols)], out, corner)
+    gather(table.values, scratch[0, : len(rows)], scratch[1, : len(cols)], out, corner)
 
 
 @subroutine
 def _apply_table(
-    table: _Table, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
+    table: _StoredValues, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
 ) -> None:
     """A symmetric table may be read along the few rows that have weights."""
     scratch, mass, size = _look_up(table, cols, rows, table.scratch), table.mass, 0.0
@@ -247,7 +197,7 @@ def _apply_table(
 
 
 @inlined
-def _look_up(table: _Table, first: Array, second: Array, out: Array) -> Array:
+def _look_up(table: _StoredValues, first: Array, second: Array, out: Array) -> Array:
     """Write where two lists of rows are stored, each in a line of `out`."""
     for line, ids in enumerate((first, second)):
         for k in range(len(ids)):

@@ -12,17 +12,31 @@ from widemargin.arrays import Array, densified
 from widemargin.jit.threads import single_threaded_blas
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.problems import Problem
-from widemargin.solvers.conditions import conclude
+from widemargin.solvers.journal import conclude
 from widemargin.solvers.smo.solver import SMO
-from widemargin.solvers.solution import Solution
+from widemargin.solvers.solution import Solution, Solver
 
 _MOST_STEPS = 200
 _MOST_FREE = 1500  # variables in the last linear system
 
 
 @dataclass(frozen=True)
-class InteriorPoint:
-    """`max_iter` bounds the Newton steps. SMO confirms the result, and removes what gap is left."""
+class InteriorPoint(Solver):
+    """Newton's method for the linear kernel. SMO confirms the result, and closes any gap left.
+
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The KKT gap at which to stop.
+    max_iter : int, optional
+        The most Newton steps.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> SVC(kernel="linear", solver=InteriorPoint()).fit([[-1], [1]], [0, 1]).coef_.round(3)
+    array([[1.]])
+    """
 
     tol: float = 1e-3
     max_iter: int | None = None
@@ -40,11 +54,11 @@ class InteriorPoint:
                 problem.watch.report(problem, path.gap)
                 if not moved or path.gap < self.tol / 30 or problem.watch.expired():
                     break
-            near = problem.starting_near(path.vertex())
+            near = problem.feasible_near(path.vertex())
         if steps == self.max_iter:
-            return conclude(problem, near.start, self.tol, steps, history, "max_iter")
-        solution = SMO(self.tol).solve(replace(near, matrix=near.matrix.exact))
-        return replace(solution, n_iter=steps, history=history + solution.history)
+            return conclude(problem, near, self.tol, steps, history, "max_iter")
+        solution = SMO(self.tol).solve(replace(problem, start=near, matrix=problem.matrix.exact))
+        return replace(solution, n_iter=steps, history=np.vstack([history, solution.history]))
 
 
 class _Path:

@@ -8,22 +8,15 @@ from widemargin.arrays import Array
 from widemargin.jit.decorators import compiled
 
 FOLDS = 5
-_FEWEST_TO_FOLD = 3  # With fewer rows in a class, held-out values say less than fitted ones.
+FEWEST_TO_FOLD = 3  # With fewer rows in a class, held-out values say less than fitted ones.
 
 
-def deal_folds(groups: list[Array], count: int, seed: int) -> Array:
+def deal_folds(groups: list[Array], count: int, seed: int, folds: int = FOLDS) -> Array:
     """Give each of `count` rows a fold, spreading every group of rows evenly over the folds."""
-    random, folds = np.random.default_rng(seed), np.zeros(count, np.int8)
+    random, dealt = np.random.default_rng(seed), np.zeros(count, np.intp)
     order = np.concatenate([random.permutation(group) for group in groups])
-    folds[order] = np.arange(len(order)) % FOLDS
-    return folds
-
-
-def kept_rows(folds: Array, signs: Array) -> Array:
-    """Give a line for each fold, which tells the rows of a pair that it learns from."""
-    positives = np.count_nonzero(signs > 0)
-    too_few = min(positives, len(signs) - positives) < _FEWEST_TO_FOLD
-    return (folds != np.arange(FOLDS)[:, None]) | too_few
+    dealt[order] = np.arange(len(order)) % min(folds, count)
+    return dealt
 
 
 def fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, float]:

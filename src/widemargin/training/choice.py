@@ -32,7 +32,7 @@ def chosen_kernel(
     if "gamma" in names and isinstance(gamma, str):
         gamma = scale_gamma(data, weights) if gamma == "scale" else 1 / data.shape[1]
     settings = {"gamma": gamma, "degree": degree, "coef0": coef0}
-    return kind(**{name: settings[name] for name in names})
+    return kind(**{name: settings[name] for name in names if name in settings})
 
 
 def scale_gamma(data: Data, weights: Array) -> float:

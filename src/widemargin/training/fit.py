@@ -1,17 +1,17 @@
 """What a fit leaves behind: the model, and an account of how it was reached."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from widemargin.arrays import Array
+from widemargin.arrays import Array, Data, take_rows
+from widemargin.kernels import Precomputed
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
 from widemargin.problems import Problem
 from widemargin.solvers import Solution
-from widemargin.solvers.smo.batch import Result
-from widemargin.solvers.solution import Stop
+from widemargin.solvers.solution import Stop, scale_of_answer
 
 HISTORY = np.dtype([("pair", np.int32), ("objective", float), ("gap", float), ("time", float)])
 
@@ -23,115 +23,97 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Machine:
-    """One solved problem, cut down to its support vectors and put on the scale of the answer."""
+@dataclass(slots=True)
+class Output:
+    """How one of a model's outputs was solved, on the scale of the answer."""
 
-    rows: Array
-    coefficients: Array
     intercept: float
     margin: float
     scale: float
-    """What α was multiplied by. It is 0 where the ν classifier has no margin."""
+    """What α is multiplied by. It is 0 where the ν classifier has no margin."""
     gap: float
+    objective: float
     n_iter: int
     history: Array
     stop: Stop
 
     @classmethod
-    def of(cls, problem: Problem, solution: Solution) -> "Machine":
-        rows, beta = problem.rows, problem.signs * solution.alpha
-        if (half := len(rows) // 2) and rows[0] == rows[half]:  # Regression lists each row twice.
-            rows, beta = rows[:half], beta[:half] + beta[half:]
-        history = np.array(solution.history if len(solution.history) else [(0, 0, 0)], float)
-        history[-1, :2] = solution.objective, solution.gap
-        scale = 1.0
-        if problem.unit is None:
-            ended = solution.stop not in ("max_iter", "time_limit")
-            if ended and solution.margin <= problem.least_margin:
-                # The optimum is the zero function, which meets the conditions exactly.
-                history[:, 0], history[-1, 1] = 0, 0
-                return cls(rows[:0], beta[:0], 0, 0, 0, 0, solution.n_iter, history, "converged")
-            scale = 1 / max(abs(solution.margin), problem.least_margin)
-            # The objective of the C form that has the same answer.
-            history[:, 0] = history[:, 0] * scale**2 - solution.alpha.sum() * scale
-        used = np.flatnonzero(beta)
-        return cls(
-            rows=rows[used],
-            coefficients=beta[used] * scale,
-            intercept=_intercept(problem, solution) * scale,
-            margin=solution.margin,
-            scale=scale,
-            gap=solution.gap,
-            n_iter=solution.n_iter,
-            history=history,
-            stop=solution.stop,
+    def of(cls, problem: Problem, solution: Solution) -> "Output":
+        scale, objective, history = (
+            scale_of_answer(problem, solution),
+            solution.objective,
+            solution.history,
         )
-
-    @property
-    def objective(self) -> float:
-        return float(self.history[-1, 0])
-
-    def seed(self, problem: Problem, factor: float = 1.0) -> Problem:
-        """Start a like problem from this solution times `factor`."""
-        if not self.scale:
-            return problem
-        by_row = np.zeros(max(problem.rows.max(), self.rows.max(initial=0)) + 1)
-        by_row[self.rows] = self.coefficients * (factor / self.scale)
-        return problem.starting_near(by_row[problem.rows] * problem.signs)
+        if not scale:  # The optimum is the zero function, which meets the conditions exactly.
+            return cls(0.0, 0.0, 0.0, 0.0, 0.0, solution.n_iter, np.zeros((1, 3)), "converged")
+        if problem.unit is None:
+            # The objective of the C form that has the same answer.
+            linear_term = float(solution.alpha.sum()) * scale
+            objective = objective * scale**2 - linear_term
+            history = np.reshape(history, (-1, 3)) * (scale**2, 1, 1) - (linear_term, 0, 0)
+        figures = solution.intercept * scale, solution.margin, scale, solution.gap, objective
+        return cls(*figures, solution.n_iter, history, solution.stop)
 
 
-def _intercept(problem: Problem, solution: Solution) -> float:
-    """For one class, move within the gap so that rounding never decides a training row's side."""
+def novelty_intercept(problem: Problem, solution: Solution) -> float:
+    """Move within the gap, so that rounding never decides a training row's side."""
     intercept, alpha = solution.intercept, solution.alpha
-    if problem.signs.min() < 0:
-        return intercept
     if (alpha == problem.upper).all():  # With nu = 1, every row is an outlier.
         sums, errors = problem.matrix.exact.apply_with_errors(problem.rows, problem.rows, alpha)
         return -(sums + 2 * errors).max()
-    return (
-        intercept + (solution.gap + solution.error) * (problem.unit or 1) + 1e-13 * abs(intercept)
-    )
+    slack = (solution.gap + solution.error) * (problem.unit or 1)
+    return intercept + slack + 1e-13 * abs(intercept)
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     model: Model
-    machines: list[Machine]
+    """It lacks its vectors, which a search seldom needs: see `model_with_vectors`."""
+    outputs: list[Output]
     """One for each pair of classes, or just one."""
     C: float
     tol: float
-    unfinished: Machine | Solution | Result | None
-    """The worst run that stopped above `tol`, those of the calibration included."""
+    unfinished: tuple[float, Stop] | None
+    """The gap and the end of the worst run that stopped above `tol`, folds included."""
+
+    def model_with_vectors(self, data: Data) -> Model:
+        """Give the model that predicts new rows, from the training `data`."""
+        model, width = self.model, data.shape[1] if getattr(data, "ndim", 0) == 2 else 1
+        if isinstance(model.kernel, Precomputed):
+            return replace(model, n_features=width)
+        model = replace(model, n_features=width, vectors=take_rows(data, model.support))
+        if model.origin is None or not len(model.origin):
+            return model
+        return replace(model, intercepts=model.intercepts - model.normals @ model.origin)
 
     @property
     def gap(self) -> float:
-        return max(machine.gap for machine in self.machines)
+        return max(output.gap for output in self.outputs)
 
     @property
     def objective(self) -> float:
-        return sum(machine.objective for machine in self.machines)
+        return sum(output.objective for output in self.outputs)
 
     @cached_property
     def history(self) -> Array:
-        lengths = [len(machine.history) for machine in self.machines]
-        history = np.empty(sum(lengths), HISTORY)
-        history["pair"] = np.repeat(np.arange(len(lengths)), lengths)
-        columns = np.concatenate([machine.history for machine in self.machines]).T
-        history["objective"], history["gap"], history["time"] = columns
+        parts = [np.reshape(output.history, (-1, 3)) for output in self.outputs]
+        history = np.empty(sum(map(len, parts)), HISTORY)
+        history["pair"] = np.repeat(np.arange(len(parts)), [*map(len, parts)])
+        history["objective"], history["gap"], history["time"] = np.concatenate(parts).T
         return history
 
     @property
     def warning(self) -> str | None:
         if self.unfinished is None:
             return self._without_margin()
+        gap, stop = self.unfinished
         return (
-            f"The solver stopped with a gap of {self.unfinished.gap:.3g}, above tol={self.tol:g}, "
-            f"because {_REMEDIES.get(self.unfinished.stop, self.unfinished.stop)}."
+            f"The solver stopped with a gap of {gap:.3g}, above tol={self.tol:g}, "
+            f"because {_REMEDIES.get(stop, stop)}."
         )
 
     def _without_margin(self) -> str | None:
-        empty = [k for k, machine in enumerate(self.machines) if not machine.scale]
+        empty = [k for k, output in enumerate(self.outputs) if not output.scale]
         if not empty or self.model.classes is None:
             return None
         first, second = self.model.classes[

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from widemargin.problems import largest_nu
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """With `classes`, the targets are positions in it, and `weights` include `class_weights`."""
+    """With `classes`, `targets` holds positions in it, and `weights` include `class_weights`."""
 
     targets: Array
     weights: Array
@@ -23,7 +24,18 @@ class Targets:
     def largest_nu(self) -> float:
         """The largest ν that every pair of classes allows."""
         totals = np.bincount(self.targets, self.weights)
-        return largest_nu(np.array([1, -1]), np.sort(totals)[[0, -1]])
+        return largest_nu(totals.min(), totals.max())
+
+    def groups(self) -> list[Array]:
+        """List the rows that have weight, class by class."""
+        rows = self.weights.nonzero()[0]
+        if self.classes is None:
+            return [rows]
+        if len(self.classes) <= 4:  # A pass for each is quicker than sorting.
+            return [rows[self.targets[rows] == code] for code in range(len(self.classes))]
+        codes = self.targets[rows].astype(np.min_scalar_type(len(self.classes)))
+        rows, ends = rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum().tolist()
+        return [rows[begin:end] for begin, end in pairwise([0, *ends])]
 
     @classmethod
     def labelled(cls, labels: Array, weights: Array, class_weight: Any = None) -> "Targets":

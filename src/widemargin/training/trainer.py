@@ -1,143 +1,212 @@
-"""Have the problems of a fit solved, and gather the answers into a model."""
+"""Pose the problems of a fit, have them solved, and gather the solutions into a model."""
 
-from itertools import chain
+from functools import partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, require_finite, take_rows
+from widemargin.arrays import Array, Data, require_finite
 from widemargin.jit.threads import Team, single_threaded_blas
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
+from widemargin.matrix.cache import cache_bytes
 from widemargin.matrix.centring import NO_ORIGIN, origin_of
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
-from widemargin.training.bulk import solve_in_bulk, suits_bulk
-from widemargin.training.calibration import FOLDS, deal_folds
-from widemargin.training.fit import Fit, Machine
-from widemargin.training.pairs import Pairs
+from widemargin.problems import FORMULATIONS, Problem
+from widemargin.solvers import Solver
+from widemargin.solvers.solution import Stop
+from widemargin.training.calibration import FEWEST_TO_FOLD, FOLDS, deal_folds, fit_sigmoid
+from widemargin.training.fit import Fit, Output, novelty_intercept
 from widemargin.training.settings import Settings
 from widemargin.training.targets import Targets
 from widemargin.watch import Watch
+
+_MOST = 16_000  # variables in a list of problems, unless one has more
+_WORTH_A_LIST = 60_000  # variables, times the cost of an entry
+_NO_VECTORS: Array = np.empty((0, 0))
+
+type Spans = list[tuple[int, int]]
 
 
 class Trainer:
     """A kernel bound to data, ready for any number of fits with that kernel."""
 
-    follows_c = False
-    """Whether every `start` is of the same examples, with a C that is no larger."""
-
     def __init__(
         self, settings: Settings, data: Data, placement: Placement, team: Team | None = None
     ) -> None:
-        self.data, self.placement, self.team = data, placement, team or placement.team()
+        self.placement, self.team = placement, team or placement.team()
         if isinstance(settings.kernel, Precomputed) and data.shape[0] != data.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {data.shape}.")
         # Where the coefficients add up to zero, moving the data changes only the intercept.
-        self.origin = NO_ORIGIN
-        if isinstance(settings.kernel, Linear) and settings.formulation != "one_class":
+        self.origin, purpose = NO_ORIGIN, FORMULATIONS[settings.formulation].purpose
+        if isinstance(settings.kernel, Linear) and purpose != "novelty":
             require_finite(data)
             self.origin = origin_of(data)
-        budget = settings.memory * 2**20
+        budget = cache_bytes(settings.cache_size)
         self.matrix = bind(settings.kernel, data, placement, self.team, budget, self.origin)
 
     def fit(
         self,
         settings: Settings,
-        examples: Targets,
+        targets: Targets,
         watch: Watch | None = None,
         start: Fit | None = None,
     ) -> Fit:
         """Train a model. `start` is a fit of the same classes, whose solution is a good guess."""
-        watch, groups, folds = watch or Watch(), _groups(examples), None
-        classes = class_pairs(len(groups)) or [(0, 0)]
-        if settings.probability:
-            folds = deal_folds(groups, len(examples.weights), settings.seed)
-        if start is not None and len(start.machines) != len(classes):
-            start = None
-        watch.problems += len(classes) * (1 + FOLDS * settings.probability)
-        sharers = min(self.team.size, len(classes) * (FOLDS if settings.probability else 1))
-        solver, matrix = settings.solver_among(sharers), self.matrix
-        pairs = Pairs(
-            settings, solver, matrix, examples, groups, classes, folds, start, self.team, watch
-        )
-        bulk = suits_bulk(settings, solver, matrix, [*map(len, groups)]) and (
-            self.follows_c or not start
-        )
+        pairs = _Pairs(self, settings, targets, watch := watch or Watch(), start)
+        count = len(pairs.classes)
+        watch.problems += count * (1 + FOLDS * settings.probability)
+        sharers = min(self.team.size, count * (FOLDS if settings.probability else 1))
+        solver = settings.solver_for(sum(map(len, pairs.groups)), sharers)
+        lists = _deal(pairs.sizes, self.matrix.cost, 1 + self.team.spare.item())
         try:
-            with single_threaded_blas(matrix.uses_blas):
-                outcomes = solve_in_bulk(pairs) if bulk else pairs.solve_each()
+            with single_threaded_blas(self.matrix.uses_blas):
+                self.team.map(partial(pairs.solve, solver), lists)
         except BaseException:
             watch.cancelled = True
             raise
-        machines, sigmoids, folded = zip(*outcomes, strict=True)
-        if not any(machine.scale for machine in machines):
+        outputs = [pairs.outputs[pair] for pair in range(count)]
+        if not any(output.scale for output in outputs):
             raise ValueError(
                 "The classes overlap so much that the margin is 0. "
                 "Raise nu, scale the data, or use SVC."
             )
-        model = self._model(
-            settings, examples, list(machines), None if folds is None else np.array(sigmoids)
-        )
-        unfinished = [run for run in chain(machines, *folded) if run.stop != "converged"]
-        worst = max(unfinished, key=lambda run: run.gap, default=None)
-        return Fit(model, list(machines), settings.C, getattr(solver, "tol", settings.tol), worst)
-
-    def _model(
-        self, settings: Settings, examples: Targets, machines: list[Machine], sigmoids: Array | None
-    ) -> Model:
-        data, classes = self.data, examples.classes
-        if len(machines) == 1:  # Its rows are already in the order of the classes.
-            support, coefficients = machines[0].rows, machines[0].coefficients[None]
-        else:
-            support, coefficients = _merge(machines, examples)
-        counts = (
-            [len(support)]
-            if classes is None
-            else np.bincount(examples.targets[support], minlength=len(classes))
-        )
-        precomputed = isinstance(settings.kernel, Precomputed)
+        used = pairs.coefficients.any(axis=0)
+        support = [group[used[group]] for group in pairs.groups]
         model = Model(
-            settings.formulation,
-            settings.kernel,
-            data.shape[1] if getattr(data, "ndim", 0) == 2 else 1,
-            np.empty((0, 0)) if precomputed else take_rows(data, support),
-            support,
-            coefficients,
-            np.array([machine.intercept for machine in machines]),
-            np.asarray(counts),
-            classes,
-            sigmoids,
-            settings.break_ties,
-            self.placement,
-            self.origin if isinstance(settings.kernel, Linear) else None,
+            formulation=settings.formulation,
+            kernel=settings.kernel,
+            n_features=0,
+            vectors=_NO_VECTORS,
+            support=(rows := np.concatenate(support)),
+            coefficients=pairs.coefficients.take(rows, axis=1),
+            intercepts=np.array([output.intercept for output in outputs]),
+            counts=np.array([*map(len, support)]),
+            classes=targets.classes,
+            sigmoids=pairs.sigmoids if settings.probability else None,
+            break_ties=settings.break_ties,
+            placement=self.placement,
+            origin=self.origin if isinstance(settings.kernel, Linear) else None,
         )
-        if len(self.origin):
-            model.intercepts[:] -= model.normals @ self.origin
-        return model
+        unfinished = [(output.gap, output.stop) for output in outputs if output.stop != "converged"]
+        worst = max(unfinished + pairs.unfinished_folds, default=None)
+        return Fit(model, outputs, settings.C, getattr(solver, "tol", settings.tol), worst)
 
 
-def _groups(examples: Targets) -> list[Array]:
-    """List the rows that have weight, class by class."""
-    rows = examples.weights.nonzero()[0]
-    if examples.classes is None:
-        return [rows]
-    if len(examples.classes) <= 4:  # A pass for each is quicker than sorting.
-        return [rows[examples.targets[rows] == code] for code in range(len(examples.classes))]
-    codes = examples.targets[rows].astype(np.min_scalar_type(len(examples.classes)))
-    rows, ends = rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum().tolist()
-    return [rows[begin:end] for begin, end in zip([0, *ends], ends, strict=False)]
+def _deal(sizes: list[int], cost: float, threads: int) -> list[list[int]]:
+    """Deal out the pairs, largest first, in ever shorter lists, so that threads end together."""
+    lists: list[list[int]] = []
+    left, room = sum(sizes), 0.0
+    for k in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        if room <= 0:
+            lists.append([])
+            room = (
+                min(max(left / (2 * threads), _WORTH_A_LIST / cost), _MOST)
+                if threads > 1
+                else _MOST
+            )
+        lists[-1].append(k)
+        left, room = left - sizes[k], room - sizes[k]
+    return lists
 
 
-def _merge(machines: list[Machine], examples: Targets) -> tuple[Array, Array]:
-    """Lay out the coefficients of all pairs on one list of support vectors: see `Model`."""
-    classes = len(examples.classes if examples.classes is not None else ())
-    rows = np.concatenate([machine.rows for machine in machines])
-    values = np.concatenate([machine.coefficients for machine in machines])
-    first, second = np.repeat(class_pairs(classes), [len(m.rows) for m in machines], axis=0).T
-    support = np.flatnonzero(np.bincount(rows))
-    support = support[np.argsort(examples.targets[support], kind="stable")]
-    places = np.empty(len(examples.targets), np.intp)
-    places[support] = np.arange(len(support))
-    coefficients = np.zeros((classes - 1, len(support)))
-    coefficients[np.where(values > 0, second - 1, first), places[rows]] = values
-    return support, coefficients
+class _Pairs:
+    """The problems of one fit: one for each pair of classes, or just one."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        settings: Settings,
+        targets: Targets,
+        watch: Watch,
+        start: Fit | None,
+    ) -> None:
+        self.trainer, self.settings, self.targets, self.watch = trainer, settings, targets, watch
+        self.formulation = FORMULATIONS[settings.formulation]
+        self.groups = groups = targets.groups()
+        self.classes = class_pairs(len(groups)) or [(0, 0)]
+        self.sizes = [len(groups[a]) + len(groups[b]) for a, b in self.classes]
+        count = len(targets.weights)
+        self.coefficients = np.zeros((max(len(groups) - 1, 1), count))
+        """As in `Model`, but with a column for every training row."""
+        self.outputs: dict[int, Output] = {}
+        self.sigmoids = np.empty((len(self.classes), 2))
+        self.unfinished_folds: list[tuple[float, Stop]] = []
+        self.folds = deal_folds(groups, count, settings.seed) if settings.probability else None
+        self.start = start if start and len(start.outputs) == len(self.classes) else None
+        if self.start:
+            model, self.guesses = self.start.model, np.zeros_like(self.coefficients)
+            present = model.support < count
+            self.guesses[:, model.support[present]] = model.coefficients[:, present]
+        self._longest = max(map(len, groups))
+        self._signs = np.array([1.0, -1.0]).repeat(self._longest)  # Each pair views its part.
+
+    def solve(self, solver: Solver, pairs: list[int]) -> None:
+        """Solve these pairs as one list of problems, and enter the results."""
+        problems = [*map(self._pose, pairs)]
+        rows = np.concatenate([problem.rows for problem in problems])
+        signs = np.concatenate([problem.signs for problem in problems])
+        sizes = [len(problem.rows) for problem in problems]
+        cells, spans = self._cells(pairs, sizes, rows), [*pairwise([0, *accumulate(sizes)])]
+        if self.start:
+            self._start_warm(self.start, pairs, problems, spans, signs * self.guesses.take(cells))
+        if self.folds is not None:
+            self._add_folds(pairs, problems, spans, folds := self.folds[rows])
+
+        solve_many = getattr(solver, "solve_many", None) or partial(Solver.solve_many, solver)
+        solutions = solve_many(problems)
+
+        outputs = [*map(Output.of, problems, solutions)]
+        if self.formulation.purpose == "novelty":
+            outputs[0].intercept = novelty_intercept(problems[0], solutions[0])
+        self.outputs.update(zip(pairs, outputs, strict=True))
+        beta = signs * np.concatenate([solution.alpha for solution in solutions])
+        if problems[0].unit is None:
+            beta *= np.repeat([output.scale for output in outputs], sizes)
+        np.add.at(self.coefficients.reshape(-1), cells, beta)
+        if self.folds is not None:
+            table = np.hstack([np.asarray(solution.fold_values) for solution in solutions])
+            values, weights = table[folds, np.arange(len(rows))], self.targets.weights[rows]
+            for pair, solution, (a, b) in zip(pairs, solutions, spans, strict=True):
+                self.sigmoids[pair] = fit_sigmoid(values[a:b], signs[a:b], weights[a:b])
+                self.unfinished_folds += solution.unfinished_folds
+
+    def _pose(self, pair: int) -> Problem:
+        a, b = self.classes[pair]
+        rows, middle = self.groups[a], self._longest
+        if self.targets.classes is None:
+            y = self.targets.targets[rows]
+        else:
+            y = self._signs[middle - len(rows) : middle + len(self.groups[b])]
+            rows = np.concatenate([rows, self.groups[b]])
+        matrix, weights = self.trainer.matrix, self.targets.weights[rows]
+        problem = self.formulation.pose(matrix, rows, y, weights, **self.settings.parameters)
+        problem.watch, problem.team = self.watch, self.trainer.team
+        return problem
+
+    def _cells(self, pairs: list[int], sizes: list[int], rows: Array) -> Array:
+        """Give the place in the flat `coefficients` of each variable of these pairs."""
+        if len(self.coefficients) == 1:
+            return rows
+        own = self.targets.targets[rows]
+        other = np.repeat([sum(self.classes[pair]) for pair in pairs], sizes) - own
+        return (other - (other > own)) * self.coefficients.shape[1] + rows
+
+    def _start_warm(
+        self, start: Fit, pairs: list[int], problems: list[Problem], spans: Spans, guesses: Array
+    ) -> None:
+        growth = self.settings.C / start.C if np.isfinite(self.settings.C) else 1.0
+        for pair, problem, (a, b) in zip(pairs, problems, spans, strict=True):
+            if scale := start.outputs[pair].scale:
+                problem.start = problem.feasible_near(guesses[a:b] / scale, growth)
+
+    def _add_folds(
+        self, pairs: list[int], problems: list[Problem], spans: Spans, folds: Array
+    ) -> None:
+        upper = np.concatenate([problem.upper for problem in problems])
+        table = np.where(folds != np.arange(FOLDS)[:, None], upper, 0.0)
+        for pair, problem, (a, b) in zip(pairs, problems, spans, strict=True):
+            problem.folds = table[:, a:b]
+            if min(len(self.groups[group]) for group in self.classes[pair]) < FEWEST_TO_FOLD:
+                problem.folds[:] = problem.upper

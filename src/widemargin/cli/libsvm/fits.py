@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data
 from widemargin.cli.libsvm import statistics
@@ -11,37 +12,38 @@ from widemargin.cli.libsvm.shell import warn
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
 from widemargin.multiclass import class_pairs
-from widemargin.training.calibration import FOLDS
+from widemargin.training.calibration import FOLDS, deal_folds
 from widemargin.training.fit import Fit
 from widemargin.training.settings import Settings
 from widemargin.training.targets import Targets
 from widemargin.training.trainer import Trainer
 
 
-class Job:
-    """Fits of one settings to parts of one file."""
+class Fits:
+    """Fits with the same settings to parts of one file."""
 
-    def __init__(self, settings: Settings, rows: Data, examples: Targets, quiet: bool) -> None:
-        self.settings, self.rows, self.examples, self.quiet = settings, rows, examples, quiet
+    def __init__(self, settings: Settings, rows: Data, targets: Targets, quiet: bool) -> None:
+        self.settings, self.rows, self.targets, self.quiet = settings, rows, targets, quiet
         self.trainer = Trainer(settings, rows, Placement())
 
     def model(self, kept: Array | bool = True) -> Model:
-        examples = _part(self.examples, kept)
-        if examples.classes is not None and len(examples.classes) == 1:
+        targets = _part(self.targets, kept)
+        if targets.classes is not None and len(targets.classes) == 1:
             warn("the training data has only one class, which the model will always predict.")
-            return _constant(self.settings, self.rows, examples.classes)
+            return _constant(self.settings, self.rows, targets.classes)
         settings = self.settings
         if settings.formulation == "nu_svc":
-            if settings.nu > (most := self.examples.largest_nu) * (1 + 1e-12):
+            if (nu := settings.parameters["nu"]) > (most := self.targets.largest_nu) * (1 + 1e-12):
                 raise ValueError(f"The specified nu is infeasible: the classes allow {most:.4g}.")
             # A nu that suits the file may be a little too large for the classes of one fold.
-            settings = replace(settings, nu=min(settings.nu, examples.largest_nu))
-        fit = self.trainer.fit(settings, examples)
+            settings = replace(settings, parameters={"nu": min(nu, targets.largest_nu)})
+        fit = self.trainer.fit(settings, targets)
+        model = fit.model_with_vectors(self.rows)
         if not self.quiet:
-            print(*_log(fit, self.settings, examples), sep="\n")
+            print(*_log(fit, model, self.settings, targets), sep="\n")
         if fit.warning:
             warn(fit.warning)
-        return fit.model
+        return model
 
     def model_with_probabilities(self) -> Model:
         """Add what `-b 1` stores in a model that is no classifier."""
@@ -50,7 +52,7 @@ class Job:
             if (marks := statistics.density_marks(model.values(self.rows)[:, 0])) is None:
                 warn("too few rows lie on one side of the boundary to fit probabilities.")
             return replace(model, density_marks=marks)
-        residuals = self.held_out_predictions(FOLDS) - self.examples.targets
+        residuals = self.held_out_predictions(FOLDS) - self.targets.targets
         scale = statistics.laplace_scale(residuals)
         if not self.quiet:
             print(f"{statistics.LAPLACE_NOTICE} {scale:g}")
@@ -58,28 +60,24 @@ class Job:
 
     def held_out_predictions(self, folds: int) -> Array:
         """Deal the rows out to the folds, class by class, and predict each fold from the rest."""
-        targets = self.examples.targets
-        if len(targets) < 2:
+        if (count := len(self.targets.weights)) < 2:
             raise ValueError("Cross-validation needs at least two rows.")
-        order = np.random.default_rng(0).permutation(len(targets))
-        predictions = np.empty(len(targets))
-        if self.examples.classes is not None:
-            order = order[targets[order].argsort(kind="stable")]
-        for fold in range(min(folds, len(targets))):
-            held, kept = order[fold::folds], np.ones(len(targets), bool)
-            kept[held] = False
-            predictions[held] = self.model(kept).predict(self.rows[held])
+        groups = replace(self.targets, weights=np.ones(count)).groups()
+        dealt, predictions = deal_folds(groups, count, 0, folds), np.empty(count)
+        for fold in range(min(folds, count)):
+            held = dealt == fold
+            predictions[held] = self.model(~held).predict(self.rows[held])
         return predictions
 
 
-def _part(examples: Targets, kept: Array | bool) -> Targets:
+def _part(targets: Targets, kept: Array | bool) -> Targets:
     """Take the weight off the rows that are not kept, and drop any class that then has none."""
-    weights = examples.weights * kept
-    if examples.classes is None or examples.class_weights is None:
-        return replace(examples, weights=weights)
-    present = np.bincount(examples.targets, weights) > 0
-    codes = (present.cumsum() - 1)[examples.targets]
-    return Targets(codes, weights, examples.classes[present], examples.class_weights[present])
+    weights = targets.weights * kept
+    if targets.classes is None or targets.class_weights is None:
+        return replace(targets, weights=weights)
+    present = np.bincount(targets.targets, weights) > 0
+    codes = (present.cumsum() - 1)[targets.targets]
+    return Targets(codes, weights, targets.classes[present], targets.class_weights[present])
 
 
 def _constant(settings: Settings, rows: Data, classes: Array) -> Model:
@@ -90,24 +88,26 @@ def _constant(settings: Settings, rows: Data, classes: Array) -> Model:
     )  # fmt: skip
 
 
-def _log(fit: Fit, settings: Settings, examples: Targets) -> Iterator[str]:
-    form, factors = settings.formulation, examples.class_weights
-    counts = np.bincount(examples.targets, examples.weights > 0) if factors is not None else None
+def _log(fit: Fit, model: Model, settings: Settings, targets: Targets) -> Iterator[str]:
+    form, factors = settings.formulation, targets.class_weights
+    counts = np.bincount(targets.targets, targets.weights > 0) if factors is not None else None
     pairs = [[0]] if factors is None else np.array(class_pairs(len(factors)))
-    for machine, intercept, pair in zip(fit.machines, fit.model.intercepts, pairs, strict=True):
-        sizes, objective = abs(machine.coefficients), machine.objective
-        bounds = examples.weights[machine.rows] * settings.C * machine.scale
-        yield f"*\noptimization finished, #iter = {machine.n_iter}"
+    weights = sp.csc_array(model.weights.reshape(len(model.support), len(pairs)))
+    for k, (output, pair) in enumerate(zip(fit.outputs, pairs, strict=True)):
+        own, objective = slice(*weights.indptr[k : k + 2]), output.objective
+        sizes, rows = abs(weights.data[own]), model.support[weights.indices[own]]
+        bounds = targets.weights[rows] * settings.C * output.scale
+        yield f"*\noptimization finished, #iter = {output.n_iter}"
         if form == "nu_svc":
             objective += sizes.sum()  # LIBSVM leaves out the linear term of the C form.
-            yield f"C = {machine.scale:f}"
+            yield f"C = {output.scale:f}"
         elif form == "nu_svr":
-            yield f"epsilon = {0 - machine.margin:f}"
+            yield f"epsilon = {0 - output.margin:f}"
         elif form == "epsilon_svr":
-            yield f"nu = {(sizes / bounds).sum() / examples.weights.sum():f}"
+            yield f"nu = {(sizes / bounds).sum() / targets.weights.sum():f}"
         elif factors is not None and counts is not None and not np.ptp(factors[pair]):
             yield f"nu = {(sizes / bounds).sum() / counts[pair].sum():f}"
-        yield f"obj = {objective:f}, rho = {0 - intercept:f}"
+        yield f"obj = {objective:f}, rho = {0 - model.intercepts[k]:f}"
         yield f"nSV = {len(sizes)}, nBSV = {np.count_nonzero(sizes >= bounds * (1 - 1e-9))}"
     if factors is not None:
         yield f"Total nSV = {len(fit.model.support)}"

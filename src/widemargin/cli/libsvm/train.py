@@ -9,18 +9,19 @@ import numpy as np
 
 from widemargin.arrays import Array, Data
 from widemargin.cli.libsvm import statistics
-from widemargin.cli.libsvm.fits import Job
+from widemargin.cli.libsvm.fits import Fits
 from widemargin.cli.libsvm.shell import Arguments, read_data, run, to_number, warn
 from widemargin.io.atomic import check_outputs, replacing
 from widemargin.io.libsvm.models import (
-    FORMULATIONS,
     KERNELS,
+    SVM_TYPES,
     is_class_label,
     model_blocks,
     serial_numbers,
 )
 from widemargin.kernels import Precomputed
-from widemargin.model import CLASSIFIERS, compacted, used_indices
+from widemargin.model import compacted, used_indices
+from widemargin.problems import FORMULATIONS, classifies
 from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.training.settings import Settings
 from widemargin.training.targets import Targets
@@ -44,13 +45,7 @@ Usage: widemargin-svm-train [options] training_set_file [model_file]
   -q           print no training log"""
 
 _ARITIES = dict.fromkeys("stdgrcnpmehbwv", 1) | {"q": 0}
-_SETTINGS = {  # Each has its flag, its default, and the values of -s that use it.
-    "C": ("c", 1.0, (0, 3, 4)),
-    "nu": ("n", 0.5, (1, 2, 4)),
-    "epsilon": ("p", 0.1, (3,)),
-    "tol": ("e", 1e-3, range(5)),
-    "cache_size": ("m", 100.0, range(5)),
-}
+_PARAMETERS = {"C": ("c", 1.0), "nu": ("n", 0.5), "epsilon": ("p", 0.1)}  # flags and defaults
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -67,16 +62,16 @@ def _train(words: Sequence[str]) -> None:
         check_outputs([target], [source])
     data = read_data(source)
     settings = _settings(arguments, data.rows.shape[1] - 1)
-    classifies = settings.formulation in CLASSIFIERS
-    settings = replace(settings, probability=probability and classifies)
+    labelled = classifies(settings.formulation)
+    settings = replace(settings, probability=probability and labelled)
     rows, indices = _columns(data, settings.kernel)
-    job = Job(settings, rows, _examples(arguments, data, settings), arguments.has("q"))
+    fits = Fits(settings, rows, _targets(arguments, data, settings), arguments.has("q"))
     if folds is not None:
         if folds > len(data.labels):
             warn("there are more folds than rows, so each row is a fold.")
-        _print_scores(settings, job.held_out_predictions(folds), data.labels)
+        _print_scores(settings, fits.held_out_predictions(folds), data.labels)
         return
-    model = job.model_with_probabilities() if probability and not classifies else job.model()
+    model = fits.model_with_probabilities() if probability and not labelled else fits.model()
     with replacing(target) as stream:
         stream.writelines(model_blocks(model, indices))
 
@@ -89,13 +84,10 @@ def _settings(arguments: Arguments, largest_index: int) -> Settings:
         "coef0": arguments.number("r", 0),
     }
     kernel = kind(**{field.name: shape[field.name] for field in fields(kind)})
-    form = arguments.whole("s", 0, most=len(FORMULATIONS) - 1)
-    settings: dict[str, Any] = {
-        name: arguments.number(flag, default)
-        for name, (flag, default, forms) in _SETTINGS.items()
-        if form in forms
-    }
-    return Settings(FORMULATIONS[form], kernel, break_ties=False, **settings)
+    form = SVM_TYPES[arguments.whole("s", 0, most=len(SVM_TYPES) - 1)]
+    own = {name: arguments.number(*_PARAMETERS[name]) for name in FORMULATIONS[form].parameters}
+    tol, cache_size = arguments.number("e", 1e-3), arguments.number("m", 100.0)
+    return Settings(form, kernel, own, tol=tol, cache_size=cache_size, break_ties=False)
 
 
 def _columns(data: LibsvmData, kernel: Any) -> tuple[Data, Array]:
@@ -107,10 +99,10 @@ def _columns(data: LibsvmData, kernel: Any) -> tuple[Data, Array]:
     return compacted(data.rows, indices), indices
 
 
-def _examples(arguments: Arguments, data: LibsvmData, settings: Settings) -> Targets:
+def _targets(arguments: Arguments, data: LibsvmData, settings: Settings) -> Targets:
     """List the classes as LIBSVM does: as they first appear, except that +1 comes before −1."""
     labels, weights = data.labels, np.ones(len(data.labels))
-    if settings.formulation not in CLASSIFIERS:
+    if not classifies(settings.formulation):
         return Targets(labels, weights)
     if not (valid := is_class_label(labels)).all():
         row = int(valid.argmin())

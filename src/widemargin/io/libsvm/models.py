@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from io import BufferedReader, BytesIO, TextIOWrapper
-from typing import Any, TextIO, get_args
+from typing import Any, TextIO
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,12 +16,11 @@ from widemargin.io.libsvm.header import KEYS, Header
 from widemargin.kernels import RBF, Linear, Polynomial, Precomputed, Scaled, Sigmoid, gamma_of
 from widemargin.matrix.protocol import spans
 from widemargin.model import (
-    CLASSIFIERS,
     LARGEST_TERM,
-    Formulation,
     Model,
     require_no_overflow,
 )
+from widemargin.problems import classifies
 from widemargin.tables.libsvm.data import LibsvmData, as_utf8, read_rows
 from widemargin.tables.libsvm.printer import exact_lines
 
@@ -34,7 +33,7 @@ KERNELS: dict[str, Any] = {
 }
 """In the order of the flag -t."""
 
-FORMULATIONS: tuple[Formulation, ...] = get_args(Formulation)
+SVM_TYPES = "c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"
 """In the order of the flag -s."""
 
 TIE_NOTICE = (
@@ -64,6 +63,8 @@ def write_model(model: Model) -> bytes:
 
 def model_blocks(model: Model, indices: Array | None = None) -> Iterator[bytes]:
     """Give a model file in parts. `indices` gives each column's index, and defaults to 1, 2, …"""
+    if model.formulation not in SVM_TYPES:
+        raise ValueError(f"LIBSVM's format cannot hold the formulation {model.formulation}.")
     model = model.as_listed()
     kernel, coefficients = model.kernel, model.coefficients
     while isinstance(kernel, Scaled):
@@ -148,11 +149,11 @@ def read_indexed_model(content: bytes | BufferedReader[Any], name: str) -> Model
 
 
 def _indexed_model(header: Header, text: TextIO) -> Model:
-    formulation = header.choice("svm_type", FORMULATIONS)
+    formulation = header.choice("svm_type", SVM_TYPES)
     kernel = _kernel(header)
     precomputed = isinstance(kernel, Precomputed)
     total, groups = header.number("total_sv", int), header.number("nr_class", int)
-    if groups < 1 or (formulation not in CLASSIFIERS and groups != 2):
+    if groups < 1 or (not classifies(formulation) and groups != 2):
         raise header.fault(
             "nr_class", f"a model of type {formulation} cannot have {groups} classes"
         )
@@ -222,7 +223,7 @@ def _kernel(header: Header) -> Any:
 
 def _formulation_parts(header: Header, formulation: str, groups: int, total: int) -> dict[str, Any]:
     """Give the fields of a `Model` that depend on its formulation."""
-    if formulation in CLASSIFIERS:
+    if classifies(formulation):
         return _classifier_parts(header, groups, total)
     parts: dict[str, Any] = {"counts": np.array([total])}
     if formulation == "one_class" and "prob_density_marks" in header.words:

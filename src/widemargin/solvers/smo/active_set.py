@@ -1,6 +1,6 @@
-"""The outer loop of SMO: narrow the problem, level by level, to a core whose rows are stored.
+"""The outer loop of SMO: narrow the problem, by nested active sets, until its rows can be stored.
 
-A level picks the variables that still matter, has the next level optimise them, and then updates
+Each set picks the variables that still matter, has the next set optimise them, and then updates
 the other residuals once for the net change. So a support vector that moves a thousand times meets
 most rows only a few times.
 """
@@ -13,48 +13,41 @@ from widemargin.jit.simd import at, put
 from widemargin.matrix.handles import apply
 from widemargin.matrix.protocol import COSTLY
 from widemargin.matrix.rounding import U64
-from widemargin.solvers.selection import (
-    ERROR,
-    KEPT,
-    RESIDUAL,
-    choose,
-    count_free,
-    rank,
-    survey,
-)
+from widemargin.solvers.kkt import ERROR, RESIDUAL, count_free, kkt_gap
 from widemargin.solvers.smo.moves import bring_forward, keep_busiest, list_moved, remember
 from widemargin.solvers.smo.pairs import PADDING
 from widemargin.solvers.smo.run import Goal, Run, may_stop
-from widemargin.solvers.smo.subproblem import solve_core
+from widemargin.solvers.smo.selection import KEPT, choose, rank
+from widemargin.solvers.smo.subproblem import solve_stored
 from widemargin.solvers.smo.workspace import DEEPEST, KEPT_BYTES
 
-_SMALLEST_CORE = 256  # whatever the cache size
+_FEWEST_STORED = 256  # whatever the cache size
 
 
 @subroutine
 def descend(run: Run, count: int, depth: int, goal: Goal) -> None:
     """Optimise the first `count` variables."""
-    fits, done = count <= _core_size(run), False
+    fits, done = count <= _most_stored(run), False
     size = 1.0 * KEPT_BYTES if fits else run.budget
     if (fits or run.matrix.cost > COSTLY) and run.matrix.single:
-        done = solve_core(run, run.single, size, count, depth, goal)
+        done = solve_stored(run, run.single, size, count, depth, goal)
     elif fits or run.matrix.cost > COSTLY:
-        done = solve_core(run, run.double, size, count, depth, goal)
+        done = solve_stored(run, run.double, size, count, depth, goal)
     if not done:
         _descend_by_parts(run, count, depth, goal)
 
 
 @subroutine
-def _core_size(run: Run) -> int:
+def _most_stored(run: Run) -> int:
     entries = min(run.budget, 1.0 * KEPT_BYTES) / (4 if run.matrix.single else 8)
-    return min(max(int(math.sqrt(entries)) - 2 * PADDING, _SMALLEST_CORE), run.matrix.core_size)
+    return min(max(int(math.sqrt(entries)) - 2 * PADDING, _FEWEST_STORED), run.matrix.most_stored)
 
 
 @subroutine
 def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
     space, keeping, enough = run.space, 0, goal.final
     while True:
-        gap = survey(space.state, count, space.summary, 0.0)
+        gap = kkt_gap(space.state, count, space.summary, 0.0)
         if gap <= enough or may_stop(run, gap, goal):
             return
         # Coming back costs a product over the other rows, so first do as much work inside.
@@ -70,14 +63,14 @@ def _descend_by_parts(run: Run, count: int, depth: int, goal: Goal) -> None:
             final, last = max(final, gap / 5), False
             for k in range(keeping):
                 put(space.bins, at(space.kept, k), KEPT)
-            _set_quotas(space.quotas, 0.0, _core_size(run) - keeping)
+            _set_quotas(space.quotas, 0.0, _most_stored(run) - keeping)
         inner = choose(space.bins, 0, count, space.quotas, space.tally, space.chosen)
         bring_forward(space, 0, inner, depth)
         remember(space.state, inner, depth)
-        effort = run.effort + (count - inner) * min(moving, inner) * run.matrix.cost
+        effort = run.progress.effort + (count - inner) * min(moving, inner) * run.matrix.cost
         descend(run, inner, depth + 1, Goal(final, gap / 4, effort, last))
         keeping = keep_busiest(
-            space, catch_up(run, inner, inner, count, depth), _core_size(run) // 2
+            space, update_residuals(run, inner, inner, count, depth), _most_stored(run) // 2
         )
         enough = 1.25 * goal.final  # One more visit would move all the free variables again.
 
@@ -103,7 +96,7 @@ def _set_quotas(quotas: Array, growth: float, least: int) -> None:
 
 
 @subroutine
-def catch_up(run: Run, inner: int, begin: int, end: int, depth: int) -> int:
+def update_residuals(run: Run, inner: int, begin: int, end: int, depth: int) -> int:
     """Update some residuals for how the first `inner` variables have moved, and count those."""
     space = run.space
     moved, size = list_moved(space, inner, depth), 0.0
@@ -116,5 +109,5 @@ def catch_up(run: Run, inner: int, begin: int, end: int, depth: int) -> int:
     rounded = U64 * size * run.matrix.magnitude  # Each change is a difference, which was rounded.
     for k in range(end - begin):
         put(errors, k, at(errors, k) + rounded)
-    run.effort += (end - begin) * (moved + 25) * run.matrix.cost + 600 * end
+    run.progress.effort += (end - begin) * (moved + 25) * run.matrix.cost + 600 * end
     return moved

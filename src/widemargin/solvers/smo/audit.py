@@ -7,7 +7,7 @@ from widemargin.jit.decorators import subroutine, subroutine_of_sums
 from widemargin.jit.simd import at, put
 from widemargin.matrix.handles import Handle, apply
 from widemargin.matrix.rounding import U64
-from widemargin.solvers.selection import (
+from widemargin.solvers.kkt import (
     BOTTOM,
     ERROR,
     LOWER,
@@ -16,7 +16,7 @@ from widemargin.solvers.selection import (
     TOP,
     UPPER,
     is_free,
-    survey,
+    kkt_gap,
 )
 from widemargin.solvers.smo.run import Run, exact
 from widemargin.solvers.smo.workspace import Workspace
@@ -38,21 +38,23 @@ def prepare(run: Run, count: int) -> float:
         free += is_free(state, i)
         total += is_free(state, i) * at(state, ERROR * state.shape[1] + i)
     usual = total / max(free, 1)
-    if 2 * usual < (1 - _DEEPEST_AIM) * run.tol:
-        return max(min(run.tol - 3 * usual, AIM * run.tol), _DEEPEST_AIM * run.tol)
-    if usual > _FELT * run.tol:
+    if 2 * usual < (1 - _DEEPEST_AIM) * run.limits.tol:
+        return max(
+            min(run.limits.tol - 3 * usual, AIM * run.limits.tol), _DEEPEST_AIM * run.limits.tol
+        )
+    if usual > _FELT * run.limits.tol:
         _forget_audits(run.space, count)
         recompute(run, exact(run), _suspects(run.space, count, 0.0))
-    return AIM * run.tol
+    return AIM * run.limits.tol
 
 
 @subroutine
-def settle(run: Run) -> None:
-    """Recompute residuals until the gap is within `run.tol` in the worst case, if that can help."""
+def audit(run: Run) -> None:
+    """Recompute residuals until the gap is within `tol` in the worst case, if that can help."""
     space, count = run.space, run.count
     _forget_audits(space, count)
-    while survey(space.state, count, space.summary, 1.0) > run.tol:
-        suspects = _suspects(space, count, run.tol)
+    while kkt_gap(space.state, count, space.summary, 1.0) > run.limits.tol:
+        suspects = _suspects(space, count, run.limits.tol)
         if not suspects:
             return
         recompute(run, exact(run), suspects)
@@ -134,7 +136,7 @@ def _suspects(space: Workspace, count: int, width: float) -> int:
     """
     state, summary, chosen, audited, found = space.state, space.summary, space.chosen, space.bins, 0
     pitch = state.shape[1]
-    survey(state, count, summary, 0.0)
+    kkt_gap(state, count, summary, 0.0)
     for group in range(len(summary)):
         spare = max(width - (summary[group, TOP] - summary[group, BOTTOM]), 0.0) / 2
         summary[group, TOP] += spare

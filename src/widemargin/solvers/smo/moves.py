@@ -1,6 +1,6 @@
 """Rearrange the variables in a workspace, and keep track of how they move.
 
-A level of the descent is the first so many variables, and it passes some to the next level by
+An active set is the first so many variables, and it passes some to the next one inside it by
 swapping them to the front.
 """
 
@@ -9,7 +9,8 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.jit.decorators import inlined, subroutine
 from widemargin.jit.simd import at, put
-from widemargin.solvers.selection import BEFORE, KEPT, is_free
+from widemargin.solvers.kkt import BEFORE, is_free
+from widemargin.solvers.smo.selection import KEPT
 from widemargin.solvers.smo.workspace import Workspace
 
 

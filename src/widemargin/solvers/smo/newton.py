@@ -1,7 +1,7 @@
 """Move all the free variables at once, where pair updates would crawl.
 
 With a large C the free variables form an ill-conditioned system, and SMO needs thousands of steps
-for what one Cholesky factorisation gives. `selection` explains the terms.
+for what one Cholesky factorisation gives. `kkt` explains the terms.
 """
 
 import math
@@ -12,7 +12,7 @@ from widemargin.arrays import Array
 from widemargin.jit.decorators import compiled, inlined, subroutine_of_sums
 from widemargin.jit.simd import at, put
 from widemargin.jit.threads import single_threaded_blas
-from widemargin.solvers.selection import BETA, LOWER, RESIDUAL, UPPER
+from widemargin.solvers.kkt import BETA, LOWER, RESIDUAL, UPPER
 
 MOST_FREE = 1500  # A step on more would keep Ctrl-C waiting.
 
@@ -39,7 +39,7 @@ def newton_step(state: Array, stored: Array, groups: int, noise: float) -> None:
         return
     part = state.take(free, axis=1)
     group = (part[LOWER] < 0) * float(groups - 1)
-    # A level that a whole group shares changes no direction, but would cost digits.
+    # An offset that a whole group shares changes no direction, but would cost digits.
     part[RESIDUAL] -= part[RESIDUAL, np.where(group, group.argmax(), group.argmin())]
     _walk(factor, part, group, groups, np.zeros((3, count)), gram)
     state[BETA, free] = part[BETA]

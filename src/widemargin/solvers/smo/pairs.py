@@ -1,7 +1,7 @@
 """Sequential minimal optimisation on a working set whose Gram block is in memory.
 
 Each step raises the variable with the top residual, and lowers the partner that promises the
-largest gain by second-order selection (Fan, Chen and Lin, 2005). `selection` explains the terms.
+largest gain by second-order selection (Fan, Chen and Lin, 2005). `kkt` explains the terms.
 """
 
 from widemargin.arrays import Array
@@ -19,7 +19,7 @@ from widemargin.jit.simd import (
     tagged,
     zeros,
 )
-from widemargin.solvers.selection import BETA, LEVEL, LOWER, RESIDUAL, UPPER
+from widemargin.solvers.kkt import BETA, LOWER, OFFSET, RESIDUAL, UPPER
 
 SPAN = 2  # registers across the loops
 PADDING = 32  # entries in that many registers, at most
@@ -46,7 +46,7 @@ def optimise_pairs(
     """Move the `chosen` variables until their gap is `target`, and count the steps.
 
     The lines of their `gram` block are `pitch` apart, and finite for PADDING entries past their
-    ends. Residuals are copied in units of `gap` from their group's level, so that float32 holds
+    ends. Residuals are copied in units of `gap` from their group's offset, so that float32 holds
     them well. Those in `state` are left as they were.
     """
     span, groups, count = SPAN * lanes(work), len(summary), len(chosen)
@@ -119,7 +119,7 @@ def _copy_in(
         beta, lower, own = state[BETA, i], state[LOWER, i], at(gram, t * pitch + t)
         group = int(len(summary) == 2 and lower < 0)
         masks = (_MASKS + 2 * group) * line
-        put(work, t, (state[RESIDUAL, i] - summary[group, LEVEL]) / gap)
+        put(work, t, (state[RESIDUAL, i] - summary[group, OFFSET]) / gap)
         put(work, line + t, own)
         put(work, masks + t, 0.0 if beta < state[UPPER, i] else -_BARRED)
         put(work, masks + line + t, 0.0 if beta > lower else -_BARRED)

@@ -19,7 +19,7 @@ RUNNING, MAX_ITER, TIME_LIMIT, STALLED, ROUNDING = range(5)  # positions in `Sto
 
 
 class Goal(NamedTuple):
-    """A level may stop at the `final` gap, or at the `interim` one once `effort` is reached."""
+    """A descent may stop at the `final` gap, or at the `interim` one once `effort` is reached."""
 
     final: float
     interim: float
@@ -28,49 +28,68 @@ class Goal(NamedTuple):
 
 
 @inlined
-def just(gap: float) -> Goal:
+def up_to(gap: float) -> Goal:
     return Goal(gap, 0.0, 0.0, False)
+
+
+@dataclass(eq=False)
+class Progress(Struct):
+    """How far the present problem has come."""
+
+    effort: float = 0.0
+    steps: int = 0  # pair updates
+    last_newton: int = 0  # the steps at the last Newton step
+    gain: float = 0.0  # the fall in the objective
+    stop: int = RUNNING
+    notes: int = 0  # lines of history, those of the earlier problems included
+    next_note: float = 0.0  # the effort at which to add one
+
+
+@dataclass(eq=False)
+class Limits(Struct):
+    """When to stop, and when to ask Python whether to."""
+
+    max_iter: int  # or −1 for a limit that grows with the problem
+    poll: Callable[[float], bool]  # Hears the gap, and tells whether time is up.
+    between_polls: float
+    next_poll: float
+    late: bool = False
+    tol: float = 0.0  # in units of the residuals
+    steps: int = 0  # `max_iter`, for the present problem
+    next_pause: int = 0  # the steps at which to audit a long descent
+
+
+@dataclass(eq=False)
+class Rounding(Struct):
+    """How far rounding may have gone, and the way to the matrix in float64."""
+
+    find_exact: Callable[[], int]  # Gives the address of its handle.
+    exact: int = 0  # that address, once it has been needed
+    travel: float = 0.0  # the sum of squared changes in β
+    max_travel: float = 0.0
 
 
 @dataclass(eq=False)
 class Run(Struct):
     matrix: Handle
-    find_exact: Callable[[], int]  # Gives the address of the handle in float64.
     queue: TaskQueue
+    newton: Callable[..., None]
     space: Workspace
     single: Store
     double: Store
     budget: float  # bytes of stored rows
-    newton: Callable[..., None]
-    poll: Callable[[float], bool]  # Hears the gap, and tells whether time is up.
-    between_polls: float
-    max_iter: int  # or −1 for a limit that grows with the problem
-
-    count: int = 0  # of variables
-    tol: float = 0.0  # in units of the residuals
-    effort: float = 0.0
-    steps: int = 0
-    gain: float = 0.0  # the fall in the objective
-    travel: float = 0.0  # the sum of squared changes in β
-    stop: int = RUNNING
-    late: bool = False
-    notes: int = 0
-    exact: int = 0
-    filled: int = 0  # rows that the outermost level has stored, and can use again
-
-    limit: int = 0  # on the steps
-    max_steps: int = 0  # before the next pause
-    max_travel: float = 0.0
-    next_poll: float = 0.0
-    next_note: float = 0.0
-    last_newton: int = 0
+    progress: Progress
+    limits: Limits
+    rounding: Rounding
+    count: int = 0  # variables in the workspace
+    filled: int = 0  # rows that the whole problem has stored, and its folds can use again
 
 
 @subroutine
 def _exact_address(run: Run) -> int:
-    if not run.exact:
-        run.exact = call_python(run.find_exact)
-    return run.exact
+    if not run.rounding.exact:
+        run.rounding.exact = call_python(run.rounding.find_exact)
+    return run.rounding.exact
 
 
 @inlined
@@ -81,25 +100,34 @@ def exact(run: Run) -> Handle:
 
 @subroutine
 def may_stop(run: Run, gap: float, goal: Goal) -> bool:
+    progress, limits, rounding = run.progress, run.limits, run.rounding
     if gap <= goal.final:
         return True
-    if run.effort >= run.next_poll:
-        run.next_poll, run.late = run.effort + run.between_polls, call_python(run.poll, gap)
-    if run.steps >= run.max_steps:
-        run.stop = MAX_ITER
-    elif run.late and run.steps:
-        run.stop = TIME_LIMIT
-    elif not (run.travel < run.max_travel and gap < 1e300):
-        run.stop = STALLED
+    if progress.effort >= limits.next_poll:
+        limits.next_poll, limits.late = (
+            progress.effort + limits.between_polls,
+            call_python(limits.poll, gap),
+        )
+    if progress.steps >= limits.next_pause:
+        progress.stop = MAX_ITER
+    elif limits.late and progress.steps:
+        progress.stop = TIME_LIMIT
+    elif not (rounding.travel < rounding.max_travel and gap < 1e300):
+        progress.stop = STALLED
     # So near the end, finishing costs less than coming back once more.
-    rested = 15 * run.tol < gap <= goal.interim and run.effort >= goal.effort
-    return rested or run.stop != RUNNING
+    rested = 15 * limits.tol < gap <= goal.interim and progress.effort >= goal.effort
+    return rested or progress.stop != RUNNING
 
 
 @subroutine
 def note(run: Run, gap: float) -> None:
     """Add to the history, ever more seldom as the run goes on."""
+    progress = run.progress
     notes = run.space.notes
-    if run.effort >= run.next_note and run.notes < len(notes):
-        notes[run.notes, 0], notes[run.notes, 1], notes[run.notes, 2] = run.gain, gap, clock()
-        run.notes, run.next_note = run.notes + 1, run.effort * 1.02 + 1
+    if progress.effort >= progress.next_note and progress.notes < len(notes):
+        notes[progress.notes, 0], notes[progress.notes, 1], notes[progress.notes, 2] = (
+            progress.gain,
+            gap,
+            clock(),
+        )
+        progress.notes, progress.next_note = progress.notes + 1, progress.effort * 1.02 + 1

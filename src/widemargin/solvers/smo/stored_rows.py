@@ -1,4 +1,4 @@
-"""Read and rearrange a core's stored kernel rows, on all the workers."""
+"""Read and rearrange a subproblem's stored kernel rows, on all the workers."""
 
 from widemargin.arrays import Array
 from widemargin.jit.decorators import inlined, subroutine
@@ -6,7 +6,7 @@ from widemargin.jit.parallel import job, parallel_for
 from widemargin.jit.simd import absolute, at, lanes, load, prefetch, put, store, zeros
 from widemargin.matrix.rounding import ErrorBound, add_errors, term_size
 from widemargin.matrix.transposing import transpose
-from widemargin.solvers.selection import ERROR, RESIDUAL
+from widemargin.solvers.kkt import ERROR, RESIDUAL
 from widemargin.solvers.smo.pairs import PADDING, SPAN
 from widemargin.solvers.smo.run import Run
 from widemargin.solvers.smo.workspace import Store, Workspace
@@ -37,7 +37,7 @@ def add_rows(run: Run, memory: Store, pitch: int, moved: int, begin: int, end: i
     if work:
         adding = job(_add_part, space, memory, run.matrix.bound, pitch, moved, begin, end, size)
         parallel_for(run.queue, adding, parts, work)
-    run.effort += work
+    run.progress.effort += work
 
 
 @subroutine
@@ -88,7 +88,7 @@ def gather(run: Run, memory: Store, pitch: int, count: int) -> None:
         put(run.space.chosen, k, 0)
     work = 1.0 * count * count * _GATHER_COST
     parallel_for(run.queue, job(_gather_part, run.space, memory, pitch, count), _bands(count), work)
-    run.effort += work
+    run.progress.effort += work
 
 
 @inlined
@@ -124,7 +124,7 @@ def follow_swaps(run: Run, stored: Array, pitch: int, filled: int, new: int) -> 
     parallel_for(
         run.queue, job(_swap_part, run.space, stored, pitch, filled, new), _bands(filled), work
     )
-    run.effort += work
+    run.progress.effort += work
 
 
 @subroutine

@@ -1,4 +1,4 @@
-"""Solve a level whose kernel rows fit in memory, computing only the rows that matter.
+"""Solve an active set whose kernel rows fit in memory, computing only the rows that matter.
 
 Variables whose rows are stored come first, in the order of those rows, and only they move. When
 the worst violators lie outside, a batch of them is brought forward.
@@ -9,11 +9,12 @@ from widemargin.jit.decorators import subroutine
 from widemargin.jit.simd import store, zeros
 from widemargin.jit.structs import as_lines
 from widemargin.matrix.handles import fill
-from widemargin.solvers.selection import choose, count_free, rank, survey
+from widemargin.solvers.kkt import count_free, kkt_gap
 from widemargin.solvers.smo.audit import prepare
 from widemargin.solvers.smo.moves import bring_forward, list_moved, remember
 from widemargin.solvers.smo.pairs import SPAN
-from widemargin.solvers.smo.run import Goal, Run, just, may_stop, note
+from widemargin.solvers.smo.run import Goal, Run, may_stop, note, up_to
+from widemargin.solvers.smo.selection import choose, rank
 from widemargin.solvers.smo.stored_rows import add_rows, follow_swaps, pitch_for
 from widemargin.solvers.smo.working_sets import optimise_stored
 from widemargin.solvers.smo.workspace import Store
@@ -22,23 +23,23 @@ _SLIGHT = 2e6  # multiply-adds, for which all the rows are computed at once
 
 
 @subroutine
-def solve_core(run: Run, memory: Store, size: float, count: int, depth: int, goal: Goal) -> bool:
+def solve_stored(run: Run, memory: Store, size: float, count: int, depth: int, goal: Goal) -> bool:
     """Optimise with `size` bytes of stored rows. Tell whether they were enough for the goal."""
     space, pitch, filled = run.space, pitch_for(count), run.filled
     height = min(count, min(int(size) // memory.rows.itemsize, len(memory.rows)) // pitch)
-    run.last_newton, run.filled = run.steps, 0
+    run.progress.last_newton, run.filled = run.progress.steps, 0
     unprepared, stride = goal.last and run.matrix.single, 8.0
     while True:
-        gap = survey(space.state, count, space.summary, 0.0)
+        gap = kkt_gap(space.state, count, space.summary, 0.0)
         note(run, gap)
-        if unprepared and gap <= run.tol:
-            goal, unprepared = just(prepare(run, count)), False
+        if unprepared and gap <= run.limits.tol:
+            goal, unprepared = up_to(prepare(run, count)), False
             continue
         if may_stop(run, gap, goal):
             run.filled = 0 if depth else filled
             return True
         target = max(goal.final, goal.interim if gap > goal.interim else gap / 2)
-        stored_gap = survey(space.state, filled, space.summary, 0.0)
+        stored_gap = kkt_gap(space.state, filled, space.summary, 0.0)
         if stored_gap > max(target, gap / 2):
             # The residuals outside wait for the net change.
             aim = max(target, stored_gap / stride) if filled < count else target
@@ -59,7 +60,7 @@ def solve_core(run: Run, memory: Store, size: float, count: int, depth: int, goa
 def _admit(run: Run, filled: int, room: int, count: int, depth: int) -> int:
     """Bring the worst violators outside to the places from `filled` on, and count them."""
     space, least = run.space, run.matrix.batch
-    # Each batch disturbs all the stored rows, and in an inner level most variables will be needed.
+    # Each batch disturbs all the stored rows, and in an inner set most variables will be needed.
     state, quotas = space.state, space.quotas
     most = 128 if run.matrix.cost > 200 else 768 if depth else 256
     batch = min(filled // 2, most) if filled else count_free(state, count)
@@ -68,7 +69,7 @@ def _admit(run: Run, filled: int, room: int, count: int, depth: int) -> int:
         filled,
         count,
         space.summary,
-        survey(state, count, space.summary, 0.0),
+        kkt_gap(state, count, space.summary, 0.0),
         space.bins,
         quotas,
     )
@@ -101,4 +102,4 @@ def _store_rows(run: Run, stored: Array, filled: int, new: int, count: int) -> N
     fill(run.matrix, rows[:new], rows, block, filled)
     for row in range(new):
         store(block, row * pitch + count, zeros(block, SPAN))
-    run.effort += (new + 25) * len(rows) * (run.matrix.cost + 25)
+    run.progress.effort += (new + 25) * len(rows) * (run.matrix.cost + 25)

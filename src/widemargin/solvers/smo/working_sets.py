@@ -4,11 +4,12 @@ from widemargin.jit.decorators import subroutine
 from widemargin.jit.linking import call_python
 from widemargin.jit.simd import at, put
 from widemargin.jit.structs import as_lines
-from widemargin.solvers.selection import KEPT, RESIDUAL, choose, count_free, rank, survey
+from widemargin.solvers.kkt import RESIDUAL, count_free, kkt_gap
 from widemargin.solvers.smo.moves import keep_busiest, list_moved, remember
 from widemargin.solvers.smo.newton import MOST_FREE, steps_worth
 from widemargin.solvers.smo.pairs import LARGEST, optimise_pairs
-from widemargin.solvers.smo.run import Run, just, may_stop, note
+from widemargin.solvers.smo.run import Run, may_stop, note, up_to
+from widemargin.solvers.smo.selection import KEPT, choose, rank
 from widemargin.solvers.smo.stored_rows import add_rows, gather, pitch_for
 from widemargin.solvers.smo.workspace import Store
 
@@ -22,18 +23,22 @@ def optimise_stored(
     run: Run, memory: Store, pitch: int, filled: int, depth: int, aim: float, target: float
 ) -> None:
     """Take the first `filled` variables to a gap of `aim`, which is on the way to `target`."""
+    progress = run.progress
     space, keeping = run.space, 0
-    gap = survey(space.state, filled, space.summary, 0.0)
+    gap = kkt_gap(space.state, filled, space.summary, 0.0)
     while True:
         remember(space.state, filled, depth)
-        free, allowed = count_free(space.state, filled), min(run.max_steps - run.steps, _MOST_STEPS)
+        free, allowed = (
+            count_free(space.state, filled),
+            min(run.limits.next_pause - progress.steps, _MOST_STEPS),
+        )
         if len(space.summary) + 1 < free <= MOST_FREE:
             # A Newton step is due once pair updates have cost as much, unless they are nearly done.
-            due = run.last_newton + steps_worth(free) * (2 if gap < 10 * target else 1)
-            allowed = min(allowed, due - run.steps)
+            due = progress.last_newton + steps_worth(free) * (2 if gap < 10 * target else 1)
+            allowed = min(allowed, due - progress.steps)
         if allowed > 0:
             steps = _pair_steps(run, memory, pitch, filled, keeping, gap, target, allowed)
-            run.steps += steps
+            progress.steps += steps
         else:
             stored, groups, steps = (
                 as_lines(memory.rows, filled, pitch),
@@ -41,14 +46,14 @@ def optimise_stored(
                 steps_worth(free),
             )
             call_python(run.newton, space.state, stored, groups, run.matrix.noise)
-            run.last_newton = run.steps
-        run.effort += steps * _STEP_COST + filled * _VARIABLE_COST
+            progress.last_newton = progress.steps
+        progress.effort += steps * _STEP_COST + filled * _VARIABLE_COST
         moved = list_moved(space, filled, depth)
         if filled > LARGEST:
             keeping = keep_busiest(space, moved, _WORKING_SET // 2)
         _follow(run, memory, pitch, filled, moved)
-        gap = survey(space.state, filled, space.summary, 0.0)
-        if may_stop(run, gap, just(aim)):
+        gap = kkt_gap(space.state, filled, space.summary, 0.0)
+        if may_stop(run, gap, up_to(aim)):
             return
         note(run, gap)
 
@@ -103,4 +108,7 @@ def _follow(run: Run, memory: Store, pitch: int, filled: int, moved: int) -> Non
     add_rows(run, memory, pitch, moved, 0, filled)
     for k in range(moved):
         slopes += at(change, k) * at(residuals, at(chosen, k))
-    run.gain, run.travel = run.gain - slopes / 2, run.travel + travel
+    run.progress.gain, run.rounding.travel = (
+        run.progress.gain - slopes / 2,
+        run.rounding.travel + travel,
+    )

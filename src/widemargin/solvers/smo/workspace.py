@@ -8,11 +8,11 @@ import numpy as np
 from widemargin.arrays import Array, aligned_zeros
 from widemargin.jit.parallel import Workers
 from widemargin.jit.structs import Struct
-from widemargin.matrix.memory import usable_memory
-from widemargin.solvers.selection import BEFORE, KEPT
+from widemargin.solvers.kkt import BEFORE
 from widemargin.solvers.smo.pairs import LARGEST, PADDING, WORK_LINES
+from widemargin.solvers.smo.selection import KEPT
 
-DEEPEST = 12  # levels
+DEEPEST = 12  # nested active sets
 KEPT_BYTES = 2**26 + 2**21  # A larger store of rows is released after its fit.
 _COMMON_SIZE = 2**16  # The workspace for more variables than this is released too.
 _NOTES = 2**14
@@ -20,7 +20,7 @@ _NOTES = 2**14
 
 @dataclass(eq=False)
 class Workspace(Struct):
-    """`selection` describes most of these. The first three are permuted together."""
+    """`kkt` and `selection` describe most of these. The first three are permuted together."""
 
     state: Array
     rows: Array
@@ -60,11 +60,6 @@ def stores(workers: Workers, count: int, size: float) -> tuple[Store, Store]:
     if count > _COMMON_SIZE or size > KEPT_BYTES:
         return _stores(count, int(max(size, KEPT_BYTES)))
     return workers.borrow(Store, _stores, _COMMON_SIZE, KEPT_BYTES)
-
-
-def default_cache_size() -> float:
-    """Give a quarter of the memory of this machine or container, in MB."""
-    return usable_memory() / 4 / 2**20
 
 
 def _workspace(groups: int, count: int) -> Workspace:

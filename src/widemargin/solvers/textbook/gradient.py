@@ -7,29 +7,42 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.jit.threads import single_threaded_blas
+from widemargin.matrix.cache import CachedMatrix, cache_bytes
 from widemargin.matrix.linear import LinearMatrix
-from widemargin.matrix.stored import SharedMatrix
 from widemargin.optimize.descent import GradientDescent, StochasticGradientDescent
 from widemargin.optimize.search import require_count
 from widemargin.problems import Problem
 from widemargin.solvers.journal import Journal, unsettled
-from widemargin.solvers.smo.workspace import default_cache_size
-from widemargin.solvers.solution import Solution
+from widemargin.solvers.solution import Solution, Solver
 from widemargin.solvers.textbook.projection import projected
 
 _MOST_STEPS = 20_000
-_MOST_STORED = 256  # MB: more would take too long to fill between two looks at the clock
+_MOST_STORED = 2**28  # bytes: more would take too long to fill between two looks at the clock
 _MOMENTUM = 0.999  # Nearly all of it: the descent drops it when it stops helping.
 _POWER_STEPS = 20
 _ROUND = 20  # the fewest steps between two measurements of the gap
 
 
 @dataclass(frozen=True)
-class ProjectedGradient:
+class ProjectedGradient(Solver):
     """Move every α against the gradient, then to the nearest feasible point.
 
-    The rate is 1 over the greatest curvature, which it measures first. `max_iter` bounds the
-    steps, at 20,000 by default. `cache_size` bounds the stored kernel values, in MB.
+    The rate is 1 over the greatest curvature, which it measures first.
+
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The KKT gap at which to stop.
+    max_iter : int, optional
+        The most steps, 20,000 by default.
+    cache_size : float, optional
+        The most stored kernel values, in MB.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> SVC(solver=ProjectedGradient()).fit([[0], [1], [3]], [0, 0, 1]).gap_ <= 1e-3
+    True
     """
 
     tol: float = 1e-3
@@ -58,6 +71,22 @@ class StochasticGradient(ProjectedGradient):
 
     Between rounds of steps it measures the gap, and sets aside the rows that are pressed against
     a bound, since a step on those is wasted.
+
+    Parameters
+    ----------
+    tol, max_iter, cache_size
+        As for `ProjectedGradient`.
+    batch_size : int, default=64
+        The variables that move at each step.
+    random_state : int or Generator, optional
+        Decides the batches.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> solver = StochasticGradient(batch_size=3, random_state=0)
+    >>> SVC(solver=solver).fit([[0], [1], [3], [4]], [0, 0, 1, 1]).gap_ <= 1e-3
+    True
     """
 
     batch_size: int = 64
@@ -114,8 +143,8 @@ def _with_stored_rows(problem: Problem, cache_size: float | None) -> Problem:
     """Pose the problem in float64, on a matrix that keeps the rows it has computed."""
     matrix = problem.matrix.exact
     if not isinstance(matrix, LinearMatrix):
-        budget = min(cache_size or default_cache_size(), _MOST_STORED) * 2**20
-        matrix = SharedMatrix(matrix, np.unique(problem.rows), budget)
+        budget = min(cache_bytes(cache_size), _MOST_STORED)
+        matrix = CachedMatrix(matrix, np.unique(problem.rows), budget)
     return replace(problem, matrix=matrix)
 
 

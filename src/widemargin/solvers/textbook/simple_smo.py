@@ -10,11 +10,11 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.jit.decorators import compiled
+from widemargin.matrix.cache import cache_bytes
 from widemargin.matrix.protocol import spans
 from widemargin.problems import Problem
 from widemargin.solvers.journal import Journal, unsettled
-from widemargin.solvers.smo.workspace import default_cache_size
-from widemargin.solvers.solution import Solution
+from widemargin.solvers.solution import Solution, Solver
 from widemargin.solvers.textbook.projection import snapped
 
 _MOST_SWEEPS = 5000
@@ -22,11 +22,27 @@ _ROUNDING = 1e-12  # relative to the pair's α
 
 
 @dataclass(frozen=True)
-class SimpleSMO:
+class SimpleSMO(Solver):
     """Sweep the rows, and pair each one that violates the KKT conditions with a random partner.
 
-    It stops after `patience` sweeps with no change, or after `max_iter` sweeps, 5,000 by default.
-    It stores the whole kernel matrix, which must fit in `cache_size` MB.
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The KKT gap at which to stop.
+    max_iter : int, optional
+        The most sweeps, 5,000 by default.
+    cache_size : float, optional
+        In MB. It stores the whole kernel matrix, which must fit.
+    patience : int, default=10
+        It stops after this many sweeps with no change.
+    random_state : int or Generator, optional
+        Decides the partners.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> SVC(solver=SimpleSMO(random_state=0)).fit([[0], [1], [3]], [0, 0, 1]).gap_ <= 1e-3
+    True
     """
 
     tol: float = 1e-3
@@ -60,7 +76,7 @@ class SimpleSMO:
         return journal.solution(alpha, sweeps, "max_iter" if sweeps == limit else "stalled")
 
     def _gram(self, problem: Problem) -> Array:
-        rows, memory = problem.rows, self.cache_size or default_cache_size()
+        rows, memory = problem.rows, cache_bytes(self.cache_size) / 2**20
         if (needed := 8 * len(rows) ** 2 / 2**20) > memory:
             raise ValueError(
                 f"The simple-smo solver stores the whole kernel matrix, which takes {needed:.4g} "

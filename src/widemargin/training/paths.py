@@ -1,27 +1,31 @@
 """Run many fits side by side, each starting from a like one's solution.
 
-Within a family each fold is a chain, along which C rises. On large data, the first chain's first
+For one kernel, each fold is a path along which C rises. On large data, the first path's first
 solution starts the others. This is settled beforehand, so threads cannot change a result.
 """
 
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import count_rows
 from widemargin.jit.threads import Team, single_threaded_blas
-from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Product, Scaled, Sum
+from widemargin.kernels import is_built_in, leaves
 from widemargin.matrix.binding import Placement
-from widemargin.training.family import LARGE, Family, Job, Result, families
+from widemargin.matrix.cache import cache_bytes
+from widemargin.problems import FORMULATIONS
 from widemargin.training.fit import Fit
 from widemargin.training.settings import Settings
+from widemargin.training.sharing import LARGE, Job, SharedKernel, shared_kernels
 from widemargin.training.targets import Targets
+from widemargin.training.trainer import Trainer
 from widemargin.watch import Watch
 
-_WAVE_BYTES = 2**27  # Families are bound until they hold this much, and are then run together.
+_WAVE_BYTES = 2**27  # Kernels are bound until they hold this much, and are then run together.
 _LOOSEST_TOL = 0.01  # relative to the targets: up to this, a start leaves no mark on the end
 
 Start = tuple[Fit, Targets] | None
@@ -29,20 +33,20 @@ Start = tuple[Fit, Targets] | None
 
 @dataclass(eq=False)
 class _Step:
-    family: Family
+    trainer: Trainer
     job: Job
-    depth: int  # along its chain
+    depth: int  # along its path
     start: Future[Start] | None = None
     end: Future[Start] | None = None
 
 
 def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any, Any]) -> None:
     """Finish each job, until the watch expires. Half of the memory is shared, half the solvers'."""
-    team, memory = placement.team(), min(job.settings.memory for job in jobs) * 2**20
+    team, memory = placement.team(), min(cache_bytes(job.settings.cache_size) for job in jobs)
     # A device or a cluster is kept busy by one fit.
-    runners = team if placement.device == "cpu" and placement.scheduler is None else Team(1)
+    runners = team if placement.is_local else Team(1)
     cache_size = memory / 2**21 / min(runners.size, len(jobs))
-    wave: list[Family] = []
+    wave: list[SharedKernel] = []
     interrupts: list[BaseException] = []
 
     def take(step: _Step) -> None:
@@ -64,8 +68,8 @@ def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any
 
     try:
         with single_threaded_blas():
-            for family in families(jobs, placement, team, memory / 4, notes):
-                wave.append(family)
+            for shared in shared_kernels(jobs, placement, team, memory / 4, notes):
+                wave.append(shared)
                 if sum(one.bytes for one in wave) > min(_WAVE_BYTES, memory / 4):
                     run_wave()
                 if watch.expired():
@@ -76,14 +80,14 @@ def run(jobs: Sequence[Job], placement: Placement, watch: Watch, notes: dict[Any
         raise
 
 
-def _steps(family: Family) -> list[_Step]:
+def _steps(shared: SharedKernel) -> list[_Step]:
     steps: list[_Step] = []
     latest: dict[Hashable, _Step] = {}
-    for job in sorted(
-        family.jobs, key=lambda j: (j.settings.C, -j.settings.nu, -j.settings.epsilon)
-    ):
+    for job in sorted(shared.jobs, key=_place_on_path):
         before = latest.get(job.fold)
-        step = latest[job.fold] = _Step(family, job, max(before.depth, 0) + 1 if before else 0)
+        step = latest[job.fold] = _Step(
+            shared.trainer, job, max(before.depth, 0) + 1 if before else 0
+        )
         # On small data, checking another fold's solution costs as much as it saves.
         if before is None and steps and len(job.held_out) and count_rows(job.data) >= LARGE:
             before, steps[0].depth = steps[0], -1
@@ -93,64 +97,49 @@ def _steps(family: Family) -> list[_Step]:
     return steps
 
 
+def _place_on_path(job: Job) -> tuple[float, ...]:
+    parameters = job.settings.parameters
+    return job.settings.C, -parameters.get("nu", 0), -parameters.get("epsilon", 0)
+
+
 def _take(step: _Step, cache_size: float, watch: Watch) -> None:
-    job, trainer, end = step.job, step.family.trainer, step.end
+    job, trainer, end = step.job, step.trainer, step.end
     left: Start = None
-    result: Result | Exception
     try:
         # Dropping the links frees each solution once it has served.
         start, step.start, step.end = step.start.result() if step.start else None, None, None
         if watch.expired():
             return
-        settings, examples = replace(job.settings, cache_size=cache_size), job.examples()
-        exact = _has_one_end(settings, examples)
+        settings, targets = replace(job.settings, cache_size=cache_size), job.targets()
+        exact = _has_one_end(settings, targets)
         # A fold that lacks a class numbers the others differently.
-        like = start and np.array_equal(start[1].targets, examples.targets)
+        like = start and np.array_equal(start[1].targets, targets.targets)
         guess = start[0] if start and like and exact else None
-        fit = trainer.fit(settings, examples, _Relay(watch), guess)
-        if (
-            fit.unfinished and guess and not watch.expired()
-        ):  # It would still bear its start's mark.
-            fit = trainer.fit(settings, examples, _Relay(watch))
+        fit = trainer.fit(settings, targets, Watch(parent=watch), guess)
+        if fit.unfinished and guess and not watch.expired():  # Its end would depend on its start.
+            fit = trainer.fit(settings, targets, Watch(parent=watch))
         if fit.unfinished and watch.expired():
             return
-        left, result = (fit, examples) if exact else None, step.family.result(job, fit)
+        left, rows = (fit, targets) if exact else None, job.held_out
+        predictions = fit.model.predict_rows(trainer.matrix, rows) if len(rows) else None
+        report = partial(job.finish, fit, predictions)
     except Exception as error:
-        result = error
+        report = partial(job.fail, error)
     finally:
         if end is not None:
             end.set_result(left)
     if not watch.cancelled:
-        job.finish(result)
+        report()
 
 
-def _has_one_end(settings: Settings, examples: Targets) -> bool:
+def _has_one_end(settings: Settings, targets: Targets) -> bool:
     """Tell whether a fit ends in the same place from any start."""
-    spread = examples.targets.std() if settings.formulation.endswith("svr") else 1.0
+    regression = FORMULATIONS[settings.formulation].purpose == "regression"
+    spread = targets.targets.std() if regression else 1.0
     return bool(
         settings.solver in ("auto", "smo")
         and settings.max_iter < 0
         and settings.tol <= _LOOSEST_TOL * spread
-        and _is_convex(settings.kernel)
+        and is_built_in(settings.kernel)
+        and all(leaf.is_convex for leaf in leaves(settings.kernel))
     )
-
-
-def _is_convex(kernel: Any) -> bool:
-    if isinstance(kernel, Sum | Product):
-        return _is_convex(kernel.left) and _is_convex(kernel.right)
-    if isinstance(kernel, Scaled):
-        return _is_convex(kernel.kernel)
-    if type(kernel) is Polynomial:
-        return kernel.coef0 >= 0
-    return type(kernel) in (RBF, Laplacian, Linear)
-
-
-class _Relay(Watch):
-    """Obeys the batch's watch. A fit that fails cancels only this one."""
-
-    def __init__(self, parent: Watch) -> None:
-        super().__init__()
-        self._parent = parent
-
-    def expired(self) -> bool:
-        return super().expired() or self._parent.expired()

@@ -12,23 +12,25 @@ from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Named
 from widemargin.matrix.grid import on_grid, packed, step_of
 from widemargin.matrix.rounding import ROUNDOFF
-from widemargin.matrix.rows import Layout, Rows
+from widemargin.matrix.rows import RowLayout, Rows
 from widemargin.matrix.tiles import GROUP
 
 
-class Source:
+class Operand:
     """Data with its layout. Each precision is arranged once, when first needed."""
 
-    def __init__(self, data: Data, layout: Layout, team: Team, step: float | None = None) -> None:
+    def __init__(
+        self, data: Data, layout: RowLayout, team: Team, step: float | None = None
+    ) -> None:
         """`step` is that of a grid on which the data may lie."""
         self.data, self.layout, self.team, self.step = data, layout, team, step
         self._arranged: dict[Any, Rows] = {}
         self._whole: dict[Any, Rows | None] = {}
 
     @classmethod
-    def suiting(cls, kernel: Named, data: Data, team: Team) -> "Source":
+    def suiting(cls, kernel: Named, data: Data, team: Team) -> "Operand":
         manhattan = isinstance(kernel, Laplacian)
-        layout = Layout.choose(data, manhattan or isinstance(kernel, RBF), manhattan)
+        layout = RowLayout.choose(data, manhattan or isinstance(kernel, RBF), manhattan)
         if manhattan or not layout.dense:
             return cls(data, layout, team)
         return cls(data, layout, team, step_of(data, layout.origin(data.shape[1])))
