@@ -21,7 +21,7 @@ from sklearn.svm import SVC, SVR
 
 from widemargin import AutoSVC, AutoSVR
 from widemargin.cli.options import LearnOptions
-from widemargin.cli.training import read_training_data
+from widemargin.cli.training import Training
 from widemargin.tables.options import ReadOptions
 
 TABLES = {
@@ -74,9 +74,7 @@ def compare(folder, names):
     print("| table | widemargin | hand-built | difference |\n|---|--:|--:|--:|")
     for name in names:
         file, target, task = TABLES[name]
-        examples = read_training_data(
-            str(folder / file), target, task, LearnOptions(), ReadOptions()
-        )
+        examples = Training(str(folder / file), target, LearnOptions(task=task), ReadOptions())
         X, X_test, y, y_test = train_test_split(examples.X.frame, examples.y, random_state=0)
         regression = task == "regression"
         ours = (AutoSVR() if regression else AutoSVC()).fit(X, y).score(X_test, y_test)

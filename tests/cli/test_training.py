@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import widemargin as wm
-from widemargin.cli.labels import guessed_task
+from widemargin.cli.training import guessed_task
 
 QUICK = "--C 1 --gamma 0.1"
 

@@ -176,3 +176,10 @@ def test_the_wrong_model_or_rows_are_refused(model, X, y):
         render(model, X)
     with pytest.raises(ValueError, match="does not know: 'other'"):
         render(model, X, ["other"] * 90)
+
+
+def test_a_class_may_be_spelt_in_several_ways_as_in_fitting():
+    spellings = ["True", "false", "TRUE", "False"]
+    X, y = pd.DataFrame({"a": np.arange(40) % 2 * 4.0}), np.resize(spellings, 40)
+    model = AutoSVC(C=1, gamma=1, probability=False).fit(X, y)
+    assert visible(render(model, X, y)) == visible(render(model, X, np.resize(spellings[:2], 40)))

@@ -1,7 +1,8 @@
-"""Turn coded columns into the rows that a machine sees. This is all that a fold has to refit."""
+"""Turn a table's columns into the rows that a machine sees. A fold refits only the encoding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
@@ -9,6 +10,10 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified
 from widemargin.kernels import RBF
+from widemargin.tables.schema import Column, used
+
+if TYPE_CHECKING:
+    from widemargin.tables.table import Table
 
 MISSING, UNSEEN = -1, -2  # codes beside a category's own, which count from 0
 _MOST_DENSE_INDICATORS = 300
@@ -116,6 +121,48 @@ class SparseScaling:
         return result
 
 
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """The fitted way from a user's rows to a machine's."""
+
+    columns: tuple[Column, ...]
+    """The schema: those of the training table, used or not. A sparse matrix has none."""
+    named: bool
+    """Whether a DataFrame's columns are found by their names, and not by position."""
+    encoding: Encoding | SparseScaling
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns) or self.encoding.width
+
+    def transform(self, X: Any) -> Data:
+        from widemargin.auto import frames  # Opening a model file needs no pandas.
+
+        if isinstance(self.encoding, SparseScaling):
+            rows = frames.sparse_rows(X, self.n_features)
+        elif (rows := frames.plain_rows(X, self.columns, self.named)) is None:
+            rows = coded(frames.prediction_table(X, self.columns, self.named), used(self.columns))
+        return self.encoding.apply(rows)
+
+
+def coded(table: Table, columns: Sequence[Column]) -> Array:
+    """Give the columns as floats. A missing cell is NaN.
+
+    A date becomes days since 1970, and a category its place among the levels, or `UNSEEN`.
+    """
+    result = np.empty((len(columns), len(table.lines)))
+    for line, column in zip(result, columns, strict=True):
+        values = table.values[column.name]
+        if column.kind == "date":
+            values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        elif column.kind == "category":
+            places = {level: place for place, level in enumerate(column.levels)}
+            known = [places.get(word, UNSEEN) for word in values.categories]
+            values = np.array([*known, np.nan])[values.codes]
+        line[:] = values
+    return np.ascontiguousarray(result.T)
+
+
 def _codes(values: Array, categorical: Array | bool) -> Array:
     """Give a category's code, and for a number only whether it is missing."""
     present = np.where(categorical, values, UNSEEN)
@@ -126,23 +173,6 @@ def _deviations(offsets: Array, counts: Array) -> Array:
     """Give each column's root mean square, without squaring anything huge or tiny."""
     largest = np.fmax(np.fmax.reduce(abs(offsets)), np.finfo(float).tiny)
     return largest * np.sqrt(np.nansum((offsets / largest) ** 2, axis=0) / counts)
-
-
-def require_width(width: int, expected: int) -> None:
-    if width != expected:
-        raise ValueError(
-            f"X has {width} features, but the model is expecting {expected} features as input."
-        )
-
-
-def as_table(X: Any) -> Any:
-    """Give something with rows and columns. Lists keep their numbers beside their text."""
-    table = X if hasattr(X, "shape") else np.array(X, object)
-    if len(table.shape) != 2:
-        raise ValueError(
-            f"X must have rows and columns, but has the shape {table.shape}. Reshape your data."
-        )
-    return table
 
 
 def relevance_weights(rows: Data, targets: Array, count: int, power: float) -> Array:

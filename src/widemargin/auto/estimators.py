@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
-from widemargin.auto.preparation import Preparation
+from widemargin.auto.encoding import Preparation
 from widemargin.auto.search import SettingsSearch
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import ClassTarget, RegressionTarget, Target, as_labels

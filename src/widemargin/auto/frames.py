@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
-from widemargin.arrays import Array, densified
-from widemargin.auto.encoding import UNSEEN, as_table, require_width
+from widemargin.arrays import Array, Data, densified
 from widemargin.tables.inference import Origin
 from widemargin.tables.names import listed, match, missing_columns, name_of
 from widemargin.tables.options import TableError
@@ -82,23 +82,32 @@ def prediction_table(X: Any, schema: Sequence[Column], by_name: bool) -> Table:
     return _read({name: _cells(columns[place][1]) for name, place in places.items()}, given, named)
 
 
-def coded_rows(X: Any, schema: Sequence[Column], by_name: bool) -> Array:
-    """Give the columns that a model uses as floats. A matrix of numbers needs no reading."""
-    columns, framed = used(schema), isinstance(X, pd.DataFrame)
+def plain_rows(X: Any, schema: Sequence[Column], by_name: bool) -> Array | None:
+    """Give the columns that a model uses, if `X` is a matrix of numbers and so needs no reading."""
+    framed = isinstance(X, pd.DataFrame)
     dtypes = set(X.dtypes) if framed else {X.dtype} if type(X) is np.ndarray else {None}
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
-    if numeric and X.ndim == 2 and all(c.kind == "number" and not c.blanks for c in columns):
-        places = places_of(X.columns if framed else range(X.shape[1]), schema, by_name and framed)
-        if not np.isinf(rows := np.asarray(X, float).take([*places.values()], axis=1)).any():
-            return rows
-    return coded(prediction_table(X, schema, by_name), columns)
+    if not numeric or X.ndim != 2 or any(c.kind != "number" or c.blanks for c in used(schema)):
+        return None
+    places = places_of(X.columns if framed else range(X.shape[1]), schema, by_name and framed)
+    rows = np.asarray(X, float).take([*places.values()], axis=1)
+    return None if np.isinf(rows).any() else rows
+
+
+def sparse_rows(X: Any, width: int) -> Data:
+    """Give a float CSR copy with sorted, distinct columns."""
+    _require_width((X := _as_matrix(X)).shape[1], width)
+    matrix = sp.csr_matrix(X if sp.issparse(X) else np.asarray(X, float)).astype(float)
+    matrix.check_format(full_check=True)
+    matrix.sum_duplicates()
+    return matrix
 
 
 def places_of(labels: Sequence[Any], schema: Sequence[Column], by_name: bool) -> dict[str, int]:
     """Find each column that a model uses among the `labels` of a frame."""
     wanted, names = [column.name for column in used(schema)], list(map(name_of, labels))
     if not by_name:
-        require_width(len(labels), len(schema))
+        _require_width(len(labels), len(schema))
         names = [column.name for column in schema]
     if len(pairs := match(wanted, names)) < len(wanted):
         raise ValueError(missing_columns(wanted, names, "X"))
@@ -119,28 +128,27 @@ def typed_frame(X: Any, schema: Sequence[Column], by_name: bool) -> pd.DataFrame
     return pd.DataFrame(values).set_axis(labels, axis=1)
 
 
-def coded(table: Table, columns: Sequence[Column]) -> Array:
-    """Give the columns as floats. A missing cell is NaN.
-
-    A date becomes days since 1970, and a category its place among the levels, or `UNSEEN`.
-    """
-    result = np.empty((len(columns), len(table.lines)))
-    for line, column in zip(result, columns, strict=True):
-        values = table.values[column.name]
-        if column.kind == "date":
-            values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        elif column.kind == "category":
-            places = {level: place for place, level in enumerate(column.levels)}
-            known = [places.get(word, UNSEEN) for word in values.categories]
-            values = np.array([*known, np.nan])[values.codes]
-        line[:] = values
-    return np.ascontiguousarray(result.T)
-
-
 def _columns(X: Any) -> tuple[Columns, bool]:
     if (columns := labelled_columns(X)) is not None:
         return columns, True
-    return list(enumerate(np.asarray(densified(as_table(X))).T)), False
+    return list(enumerate(np.asarray(densified(_as_matrix(X))).T)), False
+
+
+def _as_matrix(X: Any) -> Any:
+    """Give something with rows and columns. Lists keep their numbers beside their text."""
+    matrix = X if hasattr(X, "shape") else np.array(X, object)
+    if len(matrix.shape) != 2:
+        raise ValueError(
+            f"X must have rows and columns, but has the shape {matrix.shape}. Reshape your data."
+        )
+    return matrix
+
+
+def _require_width(width: int, expected: int) -> None:
+    if width != expected:
+        raise ValueError(
+            f"X has {width} features, but the model is expecting {expected} features as input."
+        )
 
 
 def _all_as_typed(columns: list[Cells]) -> bool:
@@ -183,9 +191,8 @@ def _read(cells: Mapping[str, Cells], given: Mapping[str, Column], typed: bool) 
         advice = " Convert the column first, with pandas.to_datetime or pandas.to_numeric."
         raise ValueError(error.problem + advice * bool(error.choices)) from None
     for misfits in table.misfits:
-        if pa.types.is_floating(cells[name := misfits.column.name].type) and "inf" in (
-            word.lstrip("-") for word in misfits.words
-        ):
+        name, infinite = misfits.column.name, {"inf", "-inf"}.intersection(misfits.words)
+        if infinite and pa.types.is_floating(cells[name].type):
             raise ValueError(
                 f"The column {name!r} holds infinity, first in row {misfits.lines[0]}. "
                 "Replace it with a number, or leave the cell blank."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from numbers import Integral, Real
 from typing import Any, Self
@@ -13,9 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
-from widemargin.auto.encoding import Encoding, SparseScaling, relevance_weights
-from widemargin.auto.frames import coded, training_table
-from widemargin.auto.preparation import as_sparse
+from widemargin.auto.encoding import Encoding, SparseScaling, coded, relevance_weights
+from widemargin.auto.frames import sparse_rows, training_table
 from widemargin.auto.selection import select_columns
 from widemargin.auto.summary import Summary
 from widemargin.auto.targets import Target
@@ -104,7 +104,7 @@ class SettingsSearch:
         drop, keep = names_of(auto.drop), names_of(auto.keep)
         self.columns: tuple[Column, ...] = ()
         if is_sparse(X):
-            self.rows, self.named, shape = as_sparse(X), False, X.shape
+            self.rows, self.named, shape = sparse_rows(X, X.shape[-1]), False, X.shape
             require_finite(self.rows)
         else:
             table, self.named = training_table(X, types, drop)
@@ -190,16 +190,13 @@ class SettingsSearch:
         # the baseline's results, and all rows here only to keep its place.
         skipped = [k for k, (train, _) in enumerate(folds) if not target.can_learn_from(train)]
         splits = [(every if k in skipped else train, test) for k, (train, test) in enumerate(folds)]
+        validate = partial(cross_validate, y=target.values, metric=target.metric)
         with _spinner(f"Scoring on {len(folds)} fresh folds") if self.verbose else nullcontext():
-            result: Any = cross_validate(
-                self._pipeline(), self.rows, target.values, cv=splits, metric=target.metric,
-                scheduler=self.machine.scheduler,
-            )  # fmt: skip
+            scheduler = self.machine.scheduler
+            result: Any = validate(self._pipeline(), self.rows, cv=splits, scheduler=scheduler)
         if target.baseline is None:
             return result, None
-        baseline: Any = cross_validate(
-            target.baseline, every[:, None], target.values, cv=folds, metric=target.metric
-        )
+        baseline: Any = validate(target.baseline, every[:, None], cv=folds)
         for k in skipped:
             result.scores[k], test = baseline.scores[k], folds[k][1]
             result.predictions[test] = baseline.predictions[test]

@@ -3,12 +3,14 @@
 scikit-learn's metrics would take a second to load.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin.arrays import Array
+from widemargin.tables.names import by_value, canonical, listed, respellings
 from widemargin.tables.schema import Column
 
 _IMBALANCED = 3  # the commonest class over the rarest
@@ -75,10 +77,18 @@ class Confusion:
     """A line for each actual class, and a column for each predicted one."""
 
     @classmethod
-    def of(cls, actual: Array, predicted: Array, names: list[str]) -> Confusion:
-        """Count rows, given as places among the `names`."""
-        counts = np.zeros((len(names), len(names)), int)
-        np.add.at(counts, (actual, predicted), 1)
+    def of(
+        cls, truth: Array, predicted: Array, classes: Array, names: list[str], source: str
+    ) -> Confusion:
+        """Count rows. `names` are the classes as they are shown, and `source` is for messages."""
+        actual = places_among(truth.tolist(), classes)
+        if unknown := sorted(set(truth[actual < 0].tolist())):
+            raise ValueError(
+                f"{source} has labels that the model does not know: {listed(unknown)}. "
+                f"Its classes are {listed(names)}."
+            )
+        order, counts = np.argsort(classes), np.zeros((len(names), len(names)), int)
+        np.add.at(counts, (actual, order[classes.searchsorted(predicted, sorter=order)]), 1)
         return cls(names, counts)
 
     @property
@@ -100,3 +110,15 @@ class Confusion:
 
 def _share(part: int, whole: int) -> float | None:
     return float(part / whole) if whole else None
+
+
+def places_among(words: Sequence[Any], classes: Array) -> Array:
+    """Give each label's position in `classes`, or −1."""
+    known = {str(label): k for k, label in enumerate(classes.tolist())}
+    words = list(map(str, words))
+    meant = respellings(words, known, (canonical, _in_any_case, by_value))
+    return np.array([known.get(meant.get(word, word), -1) for word in words], int)
+
+
+def _in_any_case(word: str) -> str:
+    return word.casefold() if len(word) > 2 else word  # AA and Aa are two genotypes.

@@ -67,10 +67,10 @@ def train(
     check_outputs([output, report], [data])
     if report and not folds:
         raise ValueError("A report shows the score, so it cannot go with --folds 0.")
-    from widemargin.cli import training
+    from widemargin.cli.training import Training
 
     with _reader_threads(place.threads):
-        training.train(data, output, target, report, folds, json, learning, reading, place)
+        Training(data, target, learning, reading).train(folds, place, output, report).show(json)
 
 
 @app.command(sort_key=2)
@@ -87,11 +87,11 @@ def predict(
     place: Place = _PLACE,
 ) -> None:
     """Write CSV with a prediction for each input row, in order."""
-    from widemargin.cli import predicting
-    from widemargin.cli.inputs import Input
+    from widemargin.cli import inputs, predicting
 
+    rows = inputs.Input(model, data, reading, target, first_index, place)
     with _reader_threads(place.threads):
-        predicting.predict(model, Input(data, reading, target, first_index), output, proba, place)
+        predicting.predict(rows, output, proba)
 
 
 @app.command(sort_key=3)
@@ -107,11 +107,10 @@ def evaluate(
     place: Place = _PLACE,
 ) -> None:
     """Compare a model's predictions with the true values."""
-    from widemargin.cli import predicting
-    from widemargin.cli.inputs import Input
+    from widemargin.cli import inputs, predicting
 
     with _reader_threads(place.threads):
-        predicting.evaluate(model, Input(data, reading, target, first_index), json, place)
+        predicting.evaluate(inputs.Input(model, data, reading, target, first_index, place), json)
 
 
 @app.command(sort_key=4)
@@ -129,10 +128,10 @@ def cv(
     """Give the cross-validated score of what train would make, and save nothing."""
     if folds < 2:
         raise ValueError(f"--folds must be 2 or more, not {folds}.")
-    from widemargin.cli import training
+    from widemargin.cli.training import Training
 
     with _reader_threads(place.threads):
-        training.cv(data, target, folds, json, learning, reading, place)
+        Training(data, target, learning, reading).assess(folds, place).show(json)
 
 
 @app.command(sort_key=5)
@@ -172,10 +171,9 @@ def plot(
     reading: Reading = _READING,
 ) -> None:
     """Draw a model's boundary or curve over some rows."""
-    from widemargin.cli import plotting
-    from widemargin.cli.inputs import Input
+    from widemargin.cli import inputs, plotting
 
-    plotting.plot(model, Input(data, reading, target, first_index), output, column)
+    plotting.plot(inputs.Input(model, data, reading, target, first_index), output, column)
 
 
 @contextmanager

@@ -2,19 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
-from widemargin.cli.output import (
-    Facts,
-    Lines,
-    aligned,
-    describe_model,
-    describe_training,
-    names_of_classes,
-    show,
-    show_parts,
-    tell,
-)
+from widemargin.cli.output import Description, aligned, names_of_classes, show, tell
 from widemargin.cli.predictor import Predictor
 from widemargin.io import exports
 from widemargin.io.atomic import check_outputs
@@ -27,39 +16,37 @@ _MARKS = {".": "point", ",": "comma"}
 
 def inspect(model: str, json: bool) -> None:
     predictor = Predictor.open(model)
-    columns = predictor.preparation.columns if predictor.preparation else ()
-    parts: list[tuple[Facts, Lines]] = [({"task": predictor.task}, [("Task", predictor.task)])]
-    parts += [_describe_wrapper(predictor.wrapper)] if predictor.wrapper else _describe(predictor)
-    if columns:
-        parts.append(({"schema": {column.name: asdict(column) for column in columns}}, []))
-    show_parts(parts, json)
+    description = Description(predictor.task)
+    (_add_wrapper if predictor.wrapper else _add_machine)(description, predictor)
+    if columns := predictor.preparation and predictor.preparation.columns:
+        description.facts["schema"] = {column.name: asdict(column) for column in columns}
+    description.show(json)
     if columns and not json:
-        rows = [
-            (column.name, column.kind, "; ".join(_notation(column))) for column in used(columns)
-        ]
+        rows = [(each.name, each.kind, "; ".join(_notation(each))) for each in used(columns)]
         show(["", *aligned([("column", "kind", "read as"), *rows])])
 
 
-def _describe_wrapper(wrapper: Any) -> tuple[Facts, Lines]:
-    classes = names_of_classes(wrapper.classes_)
-    strategy, members = type(wrapper).__name__, len(wrapper.estimators_)
-    vectors = sum(len(getattr(m, "machine_", m).support_) for m in wrapper.estimators_)
-    facts = {"strategy": strategy, "members": members, "support_vectors": vectors}
-    machine = f"{strategy} of {members}, with {vectors:,} support vectors in all"
-    return facts | {"classes": classes}, [("Machine", machine), ("Classes", listed(classes))]
+def _add_wrapper(description: Description, predictor: Predictor) -> None:
+    strategy, members = type(predictor.wrapper).__name__, predictor.wrapper.estimators_
+    vectors = sum(len(getattr(member, "machine_", member).support_) for member in members)
+    text = f"{strategy} of {len(members)}, with {vectors:,} support vectors in all"
+    description.add("Machine", text, strategy=strategy, members=len(members))
+    classes = names_of_classes(predictor.classes)
+    description.add("Classes", listed(classes), support_vectors=vectors, classes=classes)
 
 
-def _describe(predictor: Predictor) -> Iterator[tuple[Facts, Lines]]:
+def _add_machine(description: Description, predictor: Predictor) -> None:
     if predictor.summary and predictor.preparation:
-        yield describe_training(predictor.summary, predictor.preparation.columns)
+        description.add_training(predictor.summary, predictor.preparation.columns)
     elif names := predictor.names:
-        yield {"columns": dict.fromkeys(names, "number")}, [("Numbers", listed(names))]
-    yield describe_model(predictor.model)
+        description.add("Numbers", listed(names), columns=dict.fromkeys(names, "number"))
+    description.add_model(predictor.model)
     if record := predictor.record:
         settings = {name: record.parameters[name] for name in _SHOWN if name in record.parameters}
-        lines = [("Settings", ", ".join(f"{k} = {v}" for k, v in settings.items()))]
-        lines += [] if record.gap is None else [("KKT gap", f"{record.gap:.2g}")]
-        yield {"parameters": settings, "gap": record.gap}, lines
+        text = ", ".join(f"{name} = {value}" for name, value in settings.items())
+        description.add("Settings", text, parameters=settings)
+        gap = record.gap
+        description.add("KKT gap", None if gap is None else f"{gap:.2g}", gap=gap)
 
 
 def _notation(column: Column) -> Iterator[str]:

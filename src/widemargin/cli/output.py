@@ -5,7 +5,7 @@ Text may come from a file, so it is never allowed to command the terminal.
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from widemargin.tables.names import listed
@@ -16,8 +16,6 @@ if TYPE_CHECKING:  # --help loads no NumPy.
     from widemargin.model import Model
 
 _MOST_NOTES = 10
-Facts = dict[str, Any]
-Lines = list[tuple[str, str]]
 _SUMMARY_FACTS = (
     *("target", "positive", "rows", "metric", "score", "spread", "baseline", "folds", "settings"),
     *("candidates", "searched_rows", "class_counts"),
@@ -38,17 +36,9 @@ def show(lines: Iterable[str]) -> None:
     print("\n".join(map(visible, lines)))
 
 
-def show_json(facts: Facts) -> None:
+def show_json(facts: dict[str, Any]) -> None:
     # JSON has no NaN or infinity, so they become null.
     print(json.dumps(json.loads(json.dumps(facts), parse_constant=lambda _: None)))
-
-
-def show_parts(parts: Sequence[tuple[Facts, Lines]], json: bool) -> None:
-    """Print all the facts as one object, or else all the lines as one table."""
-    if json:
-        show_json({name: fact for facts, _ in parts for name, fact in facts.items()})
-    else:
-        show(aligned([line for _, lines in parts for line in lines]))
 
 
 def aligned(rows: Sequence[Sequence[object]], numbers: bool = False) -> list[str]:
@@ -77,56 +67,70 @@ def tell_left_out(rows: Iterable[tuple[int, str]], what: str = "Left out") -> No
         tell(f"{what} {rest:,} more for other reasons.")
 
 
-def describe_model(model: Model) -> tuple[Facts, Lines]:
-    formulation, vectors = model.formulation.replace("_", "-"), len(model.support)
-    facts: Facts = {"formulation": formulation, "kernel": str(model.kernel)}
-    facts |= {"features": model.n_features, "support_vectors": vectors}
-    size = f"{counted(vectors, 'support vector')} of {counted(model.n_features, 'feature')}"
-    lines = [("Machine", f"{formulation}, {model.kernel}"), ("Size", size)]
-    if model.classes is not None:
-        names, calibrated = names_of_classes(model.classes), model.sigmoids is not None
-        facts |= {"classes": names, "probabilities": calibrated}
-        lines.append(("Classes", listed(names) + ", with probabilities" * calibrated))
-    return facts, lines
-
-
-def describe_training(summary: Summary, columns: Sequence[Column]) -> tuple[Facts, Lines]:
-    facts = {name: getattr(summary, name) for name in _SUMMARY_FACTS}
-    facts["columns"] = {column.name: column.kind for column in used(columns)}
-    facts["set_aside"] = {column.name: column.set_aside for column in columns if column.set_aside}
-    return facts, list(_training_lines(summary, columns))
-
-
-def _training_lines(summary: Summary, columns: Sequence[Column]) -> Iterator[tuple[str, str]]:
-    for title, value in (("Target", summary.target), ("Positive", summary.positive)):
-        if value is not None:
-            yield title, str(value)
-    yield "Rows", f"{summary.rows:,}"
-    for title, kind in (("Numbers", "number"), ("Dates", "date"), ("Categories", "category")):
-        if names := [column.name for column in used(columns) if column.kind == kind]:
-            yield title, listed(names)
-    if blanks := [column.name for column in used(columns) if column.missing]:
-        yield "Blanks", f"filled and marked in {listed(blanks)}"
-    for reason in dict.fromkeys(column.set_aside for column in columns if column.set_aside):
-        names = [column.name for column in columns if column.set_aside == reason]
-        yield "Set aside", f"{listed(names)} ({reason})"
-    if summary.imbalanced:
-        low, high = min(summary.class_counts), max(summary.class_counts)
-        advice = "Accuracy favours the large ones: see --metric and --class-weight."
-        advice = advice if summary.metric == "accuracy" else ""
-        yield "Imbalance", f"classes have from {low:,} to {high:,} rows. {advice}"
-    if summary.candidates:
-        chosen = ", ".join(f"{name} = {value:.4g}" for name, value in summary.settings.items())
-        effort = f"{counted(summary.candidates, 'candidate')} on {summary.searched_rows:,} rows"
-        yield "Chose", f"{chosen}, from {effort}"
-    if summary.score is not None:
-        figure = f"{summary.metric} {summary.score:.4f} ± {summary.spread or 0:.4f}"
-        yield "Score", f"{figure} on {summary.folds} fresh folds"
-    if summary.baseline is not None:
-        guess = "commonest class" if summary.class_counts else "mean"
-        yield "Baseline", f"{summary.metric} {summary.baseline:.4f} for always the {guess}"
-
-
 def names_of_classes(classes: Any) -> list[Any]:
     """Give labels that JSON and CSV can hold."""
     return (classes.astype(str) if classes.dtype.kind == "M" else classes).tolist()
+
+
+class Description:
+    """What is known of a model: `facts` for programs, and `lines` for people."""
+
+    def __init__(self, task: str) -> None:
+        self.facts: dict[str, Any] = {"task": task}
+        self.lines = [("Task", task)]
+
+    def add(self, title: str, text: object, **facts: Any) -> None:
+        """Add some facts, and a line unless there is nothing to say."""
+        self.facts |= facts
+        if text not in (None, ""):
+            self.lines.append((title, str(text)))
+
+    def add_model(self, model: Model) -> None:
+        formulation, kernel = model.formulation.replace("_", "-"), str(model.kernel)
+        self.add("Machine", f"{formulation}, {kernel}", formulation=formulation, kernel=kernel)
+        vectors, features = len(model.support), model.n_features
+        size = f"{counted(vectors, 'support vector')} of {counted(features, 'feature')}"
+        self.add("Size", size, features=features, support_vectors=vectors)
+        if model.classes is not None:
+            names, calibrated = names_of_classes(model.classes), model.sigmoids is not None
+            text = listed(names) + ", with probabilities" * calibrated
+            self.add("Classes", text, classes=names, probabilities=calibrated)
+
+    def add_training(self, summary: Summary, columns: Sequence[Column]) -> None:
+        self.facts |= {name: getattr(summary, name) for name in _SUMMARY_FACTS}
+        self.add("Target", summary.target)
+        self.add("Positive", summary.positive)
+        self.add("Rows", f"{summary.rows:,}")
+        self._add_columns(columns)
+        if summary.imbalanced:
+            low, high = min(summary.class_counts), max(summary.class_counts)
+            advice = "Accuracy favours the large ones: see --metric and --class-weight."
+            advice = advice if summary.metric == "accuracy" else ""
+            self.add("Imbalance", f"classes have from {low:,} to {high:,} rows. {advice}")
+        if summary.candidates:
+            chosen = ", ".join(f"{name} = {value:.4g}" for name, value in summary.settings.items())
+            effort = f"{counted(summary.candidates, 'candidate')} on {summary.searched_rows:,} rows"
+            self.add("Chose", f"{chosen}, from {effort}")
+        if summary.score is not None:
+            figure = f"{summary.metric} {summary.score:.4f} ± {summary.spread or 0:.4f}"
+            self.add("Score", f"{figure} on {summary.folds} fresh folds")
+        if summary.baseline is not None:
+            guess = "commonest class" if summary.class_counts else "mean"
+            self.add("Baseline", f"{summary.metric} {summary.baseline:.4f} for always the {guess}")
+
+    def _add_columns(self, columns: Sequence[Column]) -> None:
+        kinds = self.facts["columns"] = {column.name: column.kind for column in used(columns)}
+        reasons = self.facts["set_aside"] = {c.name: c.set_aside for c in columns if c.set_aside}
+        for title, kind in (("Numbers", "number"), ("Dates", "date"), ("Categories", "category")):
+            self.add(title, listed([name for name in kinds if kinds[name] == kind]))
+        if blanks := [column.name for column in used(columns) if column.missing]:
+            self.add("Blanks", f"filled and marked in {listed(blanks)}")
+        for reason in dict.fromkeys(reasons.values()):
+            names = [name for name in reasons if reasons[name] == reason]
+            self.add("Set aside", f"{listed(names)} ({reason})")
+
+    def show(self, json: bool) -> None:
+        if json:
+            show_json(self.facts)
+        else:
+            show(aligned(self.lines))

@@ -8,9 +8,8 @@ import pandas as pd
 import scipy.sparse as sp
 from matplotlib.figure import Figure
 
+from widemargin.auto.summary import places_among
 from widemargin.cli.inputs import Input
-from widemargin.cli.labels import places_among
-from widemargin.cli.predictor import Predictor
 from widemargin.io.atomic import check_outputs, replacing
 from widemargin.io.models import load
 from widemargin.plot import boundary
@@ -19,23 +18,22 @@ from widemargin.tables.names import find
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
-def plot(model: str, data: Input, output: str, columns: tuple[str, ...]) -> None:
-    check_outputs([output], [model, data.path])
+def plot(data: Input, output: str, columns: tuple[str, ...]) -> None:
+    check_outputs([output], [data.model, data.path])
     if (format := Path(output).suffix[1:].lower()) not in _FORMATS:
         raise ValueError(f"A picture's name must end in one of {', '.join(_FORMATS)}: {output}.")
-    predictor = Predictor.open(model)
-    X, y = _rows(predictor, data)
-    names = list(X.columns) if predictor.names else [str(k + 1) for k in range(X.shape[1])]
+    X, y = _rows(data)
+    names = list(X.columns) if data.predictor.names else [str(k + 1) for k in range(X.shape[1])]
     along = [names.index(find(column, names, "The model")) for column in columns]
     figure = Figure(figsize=(7.2, 4.8), layout="constrained")
-    boundary(load(model), X, y, columns=along or None, ax=figure.add_subplot())
+    boundary(load(data.model), X, y, columns=along or None, ax=figure.add_subplot())
     with replacing(output) as stream:
         figure.savefig(stream, format=format, dpi=150)
 
 
-def _rows(predictor: Predictor, data: Input) -> tuple[Any, Any]:
+def _rows(data: Input) -> tuple[Any, Any]:
     """Give the rows, and their true values if the model knows where to find them."""
-    chunks = list(data.chunks(predictor, with_truth=True))
+    predictor, chunks = data.predictor, list(data.chunks(with_truth=True))
     if predictor.names:
         X = pd.concat([getattr(c.X, "frame", c.X) for c in chunks], ignore_index=True)
         X = X[[name for name in predictor.names if name in X]]

@@ -5,12 +5,11 @@ from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from widemargin.arrays import Array
-from widemargin.auto.summary import Confusion, RegressionErrors
+from widemargin.auto.summary import Confusion, RegressionErrors, places_among
 from widemargin.cli.inputs import Chunk, Input
-from widemargin.cli.labels import places_among
-from widemargin.cli.options import PlaceOptions
 from widemargin.cli.output import (
     aligned,
     counted,
@@ -23,7 +22,6 @@ from widemargin.cli.output import (
 from widemargin.cli.predictor import Predictor
 from widemargin.io.atomic import check_outputs, replacing
 from widemargin.tables.delimited import LeftOut
-from widemargin.tables.names import listed
 from widemargin.tables.writing import csv_lines
 
 _SIDES = np.array([-1, 1])  # a one-class model's outlier and inlier
@@ -31,21 +29,20 @@ _WIDEST_MATRIX = 30  # classes
 _FIGURES = ("precision", "recall", "f1")
 
 
-def predict(model: str, data: Input, output: str, proba: bool, place: PlaceOptions) -> None:
+def predict(data: Input, output: str, proba: bool) -> None:
     if output != "-":
-        check_outputs([output], [model, data.path])
-    predictor = Predictor.open(model, place)
-    header = ["prediction"]
+        check_outputs([output], [data.model, data.path])
+    predictor, header = data.predictor, ["prediction"]
     if proba:
         if predictor.model.sigmoids is None:
             raise ValueError(
-                f"{model} has no probabilities. Only a classifier has them, unless it was trained "
-                "with --no-probability, or in Python without probability=True."
+                f"{data.model} has no probabilities. Only a classifier has them, unless it was "
+                "trained with --no-probability, or in Python without probability=True."
             )
         header += [f"probability_{label}" for label in names_of_classes(predictor.classes)]
     rows: list[Any] = [header]  # It waits for the first chunk, so a refused file prints nothing.
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
-        for chunk in data.chunks(predictor, with_truth=False):
+        for chunk in data.chunks(with_truth=False):
             rows += _rows(predictor, chunk, proba, len(header))
             if stream.isatty():
                 rows = [[visible(cell) for cell in row] for row in rows]
@@ -69,9 +66,9 @@ def _rows(predictor: Predictor, chunk: Chunk, proba: bool, width: int) -> list[A
     return [by_line[line] for line in sorted(by_line)]
 
 
-def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
-    predictor = Predictor.open(model, place)
-    truth, predicted, left_out = _gathered(predictor, data)
+def evaluate(data: Input, json: bool) -> None:
+    predictor = data.predictor
+    truth, predicted, left_out = _gathered(data)
     if predictor.task == "regression":
         facts, lines = _errors(truth.astype(float), predicted)
     elif predictor.task == "novelty" and (places_among(truth.tolist(), _SIDES) < 0).any():
@@ -79,7 +76,8 @@ def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
         facts, lines = {"metric": "inlier_share", "score": share}, []
     else:
         classes = _SIDES if predictor.classes is None else predictor.classes
-        facts, lines = _confusion(truth, predicted, classes, data.path)
+        names = names_of_classes(classes)
+        facts, lines = _by_class(Confusion.of(truth, predicted, classes, names, data.path))
     if predictor.summary and predictor.summary.positive is not None:
         facts["positive"] = predictor.summary.positive
     tell_left_out(left_out)
@@ -90,18 +88,18 @@ def evaluate(model: str, data: Input, json: bool, place: PlaceOptions) -> None:
         show([f"{facts['metric']} {facts['score']:.4f} on {counted(len(truth), 'row')}", *lines])
 
 
-def _gathered(predictor: Predictor, data: Input) -> tuple[Array, Array, list[LeftOut]]:
+def _gathered(data: Input) -> tuple[Array, Array, list[LeftOut]]:
     """Give the true values and the predictions, for the rows that have both."""
-    truths, predictions = [], []
+    predictor, truths, predictions = data.predictor, [], []
     left_out: list[LeftOut] = []
-    for chunk in data.chunks(predictor, with_truth=True):
+    for chunk in data.chunks(with_truth=True):
         left_out += chunk.left_out
         truth = chunk.truth
         if truth is None and predictor.task != "novelty":
             raise ValueError("The model does not know its target's column. Name it with --target.")
         if truth is None:
             truth = np.full(len(chunk.lines), "", object)
-        known = np.not_equal(truth, np.array(None)) if truth.dtype == object else ~np.isnan(truth)
+        known = pd.notna(truth)
         left_out += [LeftOut(line, "has no target") for line in chunk.lines[~known].tolist()]
         if known.any():
             truths.append(truth[known])
@@ -117,23 +115,13 @@ def _errors(truth: Array, predicted: Array) -> tuple[dict[str, Any], list[str]]:
     return {"metric": "r2", "score": facts["r2"], **facts}, lines
 
 
-def _confusion(
-    truth: Array, predicted: Array, classes: Array, source: str
-) -> tuple[dict[str, Any], list[str]]:
-    names, actual = names_of_classes(classes), places_among(truth.tolist(), classes)
-    if (actual < 0).any():
-        raise ValueError(
-            f"{source} has labels that the model does not know: "
-            f"{listed(sorted(set(truth[actual < 0])))}. Its classes are {listed(names)}."
-        )
-    order = np.argsort(classes)
-    confusion = Confusion.of(actual, order[classes.searchsorted(predicted, sorter=order)], names)
-    matrix = confusion.counts
+def _by_class(confusion: Confusion) -> tuple[dict[str, Any], list[str]]:
+    names, matrix = confusion.names, confusion.counts
     per_class: list[dict[str, Any]] = [
         {"class": each.name, "rows": each.rows} | {k: getattr(each, k) or 0.0 for k in _FIGURES}
         for each in confusion.by_class
     ]
-    facts = {"metric": "accuracy", "score": float(matrix.trace() / len(truth)), "classes": names}
+    facts = {"metric": "accuracy", "score": float(matrix.trace() / matrix.sum()), "classes": names}
     table = [
         [each["class"], *(f"{each[k]:.4f}" for k in _FIGURES), f"{each['rows']:,}"]
         for each in per_class

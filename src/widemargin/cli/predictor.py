@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, is_sparse
-from widemargin.auto.encoding import SparseScaling
-from widemargin.auto.preparation import Preparation
+from widemargin.auto.encoding import Preparation, SparseScaling
 from widemargin.auto.summary import Summary
 from widemargin.cli.options import PlaceOptions, Task
 from widemargin.io import document

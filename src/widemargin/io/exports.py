@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Array
-from widemargin.auto.encoding import SparseScaling
-from widemargin.auto.preparation import Preparation
+from widemargin.auto.encoding import Preparation, SparseScaling
 from widemargin.io.atomic import Transaction
 from widemargin.io.libsvm.models import TIE_NOTICE, changes_ties, is_libsvm_model, model_blocks
 from widemargin.io.libsvm.ranges import range_file

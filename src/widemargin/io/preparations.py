@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from widemargin.auto.encoding import MISSING, Encoding, SparseScaling
-from widemargin.auto.preparation import Preparation
+from widemargin.auto.encoding import MISSING, Encoding, Preparation, SparseScaling
 from widemargin.io.document import AutoRecord, SparsePreparation, TablePreparation
 from widemargin.io.records import require
 from widemargin.model import Model

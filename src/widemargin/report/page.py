@@ -11,7 +11,6 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.base import is_classifier, is_regressor
@@ -22,8 +21,8 @@ from widemargin.arrays import Array
 from widemargin.auto.estimators import Auto
 from widemargin.auto.frames import labelled_columns, typed_frame
 from widemargin.auto.summary import Confusion, RegressionErrors
+from widemargin.auto.targets import as_labels
 from widemargin.plot import style
-from widemargin.tables.names import listed
 from widemargin.tables.parsing import spelt
 
 _SETTINGS = ("C", "nu", "gamma", "degree", "coef0", "epsilon", "weighting", "class_weight")
@@ -124,11 +123,9 @@ def _mistakes(model: Auto, y: Any, predicted: Any) -> dict[str, Any]:
     if (is_classifier(model) or is_regressor(model)) and np.size(y) != len(predicted):
         raise ValueError(f"y must hold one value for each of the {len(predicted)} rows of X.")
     if is_classifier(model):
-        truth, known = np.ravel(y), pd.Index(model.classes_.tolist(), dtype=object)
-        actual, guessed = (known.get_indexer(each.astype(object)) for each in (truth, predicted))
-        if unknown := pd.unique(truth[actual < 0]).tolist():
-            raise ValueError(f"y has labels that the model does not know: {listed(unknown)}.")
-        found["confusion"] = Confusion.of(actual, guessed, [spelt(label) for label in known])
+        classes, truth = model.classes_, as_labels(y).ravel()
+        names = list(map(spelt, classes.tolist()))
+        found["confusion"] = Confusion.of(truth, predicted, classes, names, "y")
     elif is_regressor(model):
         truth, name = np.ravel(y).astype(float), model.summary_.target or "value"
         found["residuals"] = _picture(lambda ax: _residuals(truth, predicted, name, ax), height=4)
