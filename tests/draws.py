@@ -65,11 +65,15 @@ def draw(seed):
     if kind in (SVC, NuSVC):
         settings["decision_function_shape"] = "ovo"
     settings["tol"] = random.choice([1e-3, 1e-5], p=[0.8, 0.2])
-    settings["cache_size"] = 0.01 if random.random() < 0.3 else None  # which forces nested levels
+    settings["cache_size"] = (
+        0.01 if random.random() < 0.3 else None
+    )  # which forces nested active sets
     if (family == "linear" or count <= 60) and random.random() < 0.7:
         settings["time_limit"] = 0.5  # With max_iter, the solver would never leave plain SMO.
     else:
         settings["max_iter"] = 100_000 // classes
+    if family != "linear" and seed % 7 < 5:  # On few rows, "auto" would seldom use float32.
+        settings["solver"] = "smo"
     container = sp.csr_array if random.random() < 0.25 else np.asarray
     return Draw(kind(**settings), family, kernel, X, y, weights, new, container)
 

@@ -121,7 +121,7 @@ class Linear(Named):
         raise TypeError("Linear cannot be subclassed. Subclass Kernel instead.")
 
     def evaluate(self, a: Data, b: Data) -> Array:
-        return _dots(a, b)
+        return dots(a, b)
 
 
 @named
@@ -150,7 +150,7 @@ class Polynomial(Named):
         return self.coef0 >= 0
 
     def evaluate(self, a: Data, b: Data) -> Array:
-        return (gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0) ** self.degree
+        return (gamma_of(self, a.shape[1]) * dots(a, b) + self.coef0) ** self.degree
 
 
 @named
@@ -173,7 +173,7 @@ class Sigmoid(Named):
     coef0: float = 1.0
 
     def evaluate(self, a: Data, b: Data) -> Array:
-        return np.tanh(gamma_of(self, a.shape[1]) * _dots(a, b) + self.coef0)
+        return np.tanh(gamma_of(self, a.shape[1]) * dots(a, b) + self.coef0)
 
 
 @named
@@ -211,8 +211,8 @@ class RBF(Named):
             p, q = a - b[0], b - b[0]
         down, across = squared_norms(p), squared_norms(q)
         if (gamma * across > MOST_CANCELLATION[across.itemsize]).any():
-            return np.exp(-gamma * _distances(a, b, 2))
-        values = _dots(p, q)
+            return np.exp(-gamma * distances(a, b, 2))
+        values = dots(p, q)
         values *= -2
         values += down[:, None]
         values += across
@@ -240,7 +240,7 @@ class Laplacian(Named):
     gamma: float | None = None
 
     def evaluate(self, a: Data, b: Data) -> Array:
-        return np.exp(-gamma_of(self, a.shape[1]) * _distances(a, b, 1))
+        return np.exp(-gamma_of(self, a.shape[1]) * distances(a, b, 1))
 
 
 @dataclass(frozen=True)
@@ -416,7 +416,8 @@ def _floats(data: Data) -> Data:
     return data if data.dtype in (np.float32, np.float64) else data.astype(np.float64)
 
 
-def _dots(a: Data, b: Data) -> Array:
+def dots(a: Data, b: Data) -> Array:
+    """Give a · b for each pair of rows, dense or sparse."""
     if not (is_sparse(a) and is_sparse(b)):
         return a @ b.T
     # One side is made dense, as CuPy's product of two large sparse matrices can come back as
@@ -427,7 +428,7 @@ def _dots(a: Data, b: Data) -> Array:
     return np.concatenate([a @ b[k : k + step].toarray().T for k in begins], axis=1)
 
 
-def _distances(a: Data, b: Data, power: int) -> Array:
+def distances(a: Data, b: Data, power: int) -> Array:
     """Give Σ |a − b| ^ power, a column at a time."""
     like = a.data if is_sparse(a) else a
     if is_sparse(a) and is_sparse(b):

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -38,10 +39,15 @@ def noisy():
     return rng.normal(size=(1500, 40)), rng.integers(2, size=1500)
 
 
-def test_nested_work_keeps_its_order():
-    team = Team(3)
-    result = team.map(lambda a: team.map(lambda b: (a, b), range(5)), range(7))
-    assert result == [[(a, b) for b in range(5)] for a in range(7)]
+def test_results_keep_their_order_when_later_items_end_first():
+    done = [threading.Event() for _ in range(4)]
+
+    def work(k):
+        assert k == 2 or done[k + 1].wait(30)
+        done[k].set()
+        return k
+
+    assert Team(3).map(work, range(3)) == [0, 1, 2]
 
 
 def test_items_run_side_by_side():
@@ -49,24 +55,52 @@ def test_items_run_side_by_side():
     assert sorted(Team(3).map(lambda _: meeting.wait(), range(3))) == [0, 1, 2]
 
 
-def test_an_error_reaches_the_caller():
+def test_nested_work_never_has_more_threads_than_the_team():
+    team, lock, busy, counts = Team(3), threading.Lock(), set(), []
+
+    def work(_):
+        with lock:
+            busy.add(threading.get_ident())
+            counts.append(len(busy))
+        time.sleep(0.002)
+        with lock:
+            busy.remove(threading.get_ident())
+
+    Team(8).map(lambda _: time.sleep(0.002), range(8))  # The pool now has threads to spare.
+    team.map(lambda _: team.map(work, range(6)), range(6))
+    assert len(counts) == 36
+    assert 2 <= max(counts) <= 3
+
+
+def test_an_error_on_a_helper_reaches_the_caller_and_drops_the_rest():
+    caller, failed, begun = threading.get_ident(), threading.Event(), []
+
+    def work(k):
+        begun.append(k)
+        if threading.get_ident() != caller:
+            failed.set()
+            raise ZeroDivisionError
+        assert failed.wait(30)
+        time.sleep(0.01)
+
     with pytest.raises(ZeroDivisionError):
-        Team(2).map(lambda k: 1 / (k - 5), range(10))
+        Team(2).map(work, range(1000))
+    assert len(begun) < 1000
 
 
+@pytest.mark.usefixtures("four_cores")
 def test_blas_is_released_by_the_outer_block():
-    threads._libraries.cache_clear()
-    before = blas_threads()
+    assert set(before := blas_threads()) == {4}
     with single_threaded_blas():
         with single_threaded_blas():
             pass
-        assert set(blas_threads()) <= {1}
+        assert set(blas_threads()) == {1}
     assert blas_threads() == before
 
 
 @pytest.mark.usefixtures("four_cores")
 def test_blas_is_released_when_fits_on_two_threads_overlap():
-    before = blas_threads()
+    assert set(before := blas_threads()) == {4}
     with ThreadPoolExecutor(1) as other, ExitStack() as last:
         with single_threaded_blas():
             other.submit(last.enter_context, single_threaded_blas()).result()

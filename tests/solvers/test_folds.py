@@ -36,7 +36,7 @@ def test_small_pairs(kind, cache_size, sizes, width):
 
 @pytest.mark.parametrize("kind", [SVC, NuSVC])
 @pytest.mark.parametrize("repeats", [1, 2])
-def test_a_large_problem_whose_twins_fall_in_different_folds(kind, repeats):
+def test_a_large_problem_whose_duplicates_fall_in_different_folds(kind, repeats):
     X, y = blobs(1, [4400 // repeats, 400 // repeats], 2, d=4)
     settings = {"nu": 0.1} if kind is NuSVC else {}
     assert_same_sigmoids(kind, X.repeat(repeats, axis=0), y.repeat(repeats), **settings)

@@ -1,5 +1,7 @@
 """The default solver against the float64 oracle, and properties that any fit must have."""
 
+import os
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -54,7 +56,7 @@ def test_an_indefinite_kernel_reaches_a_stationary_point():
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 @pytest.mark.parametrize("width", [4, 120])
-def test_a_small_cache_forces_levels_and_keeps_the_answer(kind, width):
+def test_a_small_cache_forces_nested_active_sets_and_keeps_the_answer(kind, width):
     X, y = blobs(2, [900, 700], 1, d=width)
     model = kind(gamma=2 / width, cache_size=0.5).fit(X, y)
     assert true_gap(model, X, y) <= 1e-3
@@ -109,10 +111,31 @@ def test_sparse_input_gives_the_dense_answer(problem):
     assert_allclose(values(X, y, arguments, sparse), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("sizes", [[3000, 2000], [400, 300, 200]])
-def test_the_number_of_threads_does_not_change_the_model(sizes):
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_more_variables_than_the_pooled_workspace_holds(kind):
+    X, y = blobs(15, [70_000 // 2 // (1 + (kind is SVR))] * 2, 9)
+    y = y if kind is SVC else np.tanh(X[:, 0] / 9)
+    model = kind(gamma=0.02).fit(X, y)
+    beta, signs = np.zeros(len(y)), 2.0 * y - 1
+    beta[model.support_] = model.dual_coef_[0]
+    sums = gram(X, X[model.support_], gamma=0.02) @ model.dual_coef_[0]
+    if kind is SVC:
+        rises, falls = beta < (signs > 0), beta > -1.0 * (signs < 0)
+        gap = (signs - sums)[rises].max() - (signs - sums)[falls].min()
+    else:
+        upward = y - sums - np.where(beta < 0, -0.1, 0.1)
+        downward = y - sums - np.where(beta > 0, 0.1, -0.1)
+        gap = upward[beta < 1].max() - downward[beta > -1].min()
+    assert gap <= 1e-3
+    assert abs(beta.sum()) < 1e-9
+    assert model.support_.max() > 0.9 * len(y)
+
+
+@pytest.mark.parametrize("threads", [3, 4 * os.cpu_count() + 1], ids=["three", "more than cores"])
+@pytest.mark.parametrize("sizes", [[3000, 2000], [400, 300, 200], [9] * 20])
+def test_the_number_of_threads_does_not_change_the_model(sizes, threads):
     X, y = blobs(6, sizes, 1, d=6)
-    one, two = (SVC(n_threads=n, probability=True, random_state=0).fit(X, y) for n in (1, 3))
+    one, two = (SVC(n_threads=n, probability=True, random_state=0).fit(X, y) for n in (1, threads))
     assert_array_equal(one.probA_, two.probA_)
     assert_array_equal(one.dual_coef_, two.dual_coef_)
     assert_array_equal(one.decision_function(X), two.decision_function(X))
@@ -139,7 +162,7 @@ def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
 
 
 @pytest.mark.parametrize(("C", "width"), [(1, 3), (1e4, 3), (10, 80)])
-def test_many_small_pairs_reach_the_optimum_in_bulk(C, width):
+def test_many_small_pairs_reach_the_optimum_in_shared_calls(C, width):
     X, y = blobs(9, [25] * 11 + [1], 2, d=width)
     X[:, 3:] *= abs(X[:, 3:]) > 2
     weights = np.random.default_rng(0).integers(1, 4, len(y)) * (np.arange(len(y)) % 7 != 0)
@@ -174,6 +197,23 @@ def test_a_subclass_sees_every_problem(parent):
 
     SVC(solver=Counting(), probability=True).fit(*blobs(12, [50, 50], 1))
     assert sizes == [100, *[80] * 5]
+
+
+def test_a_solver_with_solve_many_is_given_every_pair_with_its_folds():
+    seen = []
+
+    class Listing:
+        def solve(self, problem):
+            raise AssertionError("solve_many was passed over")
+
+        def solve_many(self, problems):
+            seen.extend((len(problem.rows), problem.folds.shape) for problem in problems)
+            return SMO().solve_many(problems)
+
+    X, y = blobs(12, [150, 100, 50], 1)
+    ours, usual = (SVC(solver=s, probability=True, random_state=0) for s in (Listing(), "smo"))
+    assert_array_equal(ours.fit(X, y).predict_proba(X), usual.fit(X, y).predict_proba(X))
+    assert sorted(seen) == [(size, (5, size)) for size in (150, 200, 250)]
 
 
 def test_a_solver_may_ask_for_rows_in_any_array():

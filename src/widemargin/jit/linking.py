@@ -110,6 +110,14 @@ def _with_gil(context: Any, builder: Any, call: Callable[[Any], Any]) -> Any:
     return number
 
 
+def set_index_error(context: Any, builder: Any, message: str, *numbers: Any) -> None:
+    """Emit code that gives Python an IndexError, with a message in the manner of printf."""
+    python = context.get_python_api(builder)
+    held = python.gil_ensure()
+    python.err_format("PyExc_IndexError", message, *numbers)
+    python.gil_release(held)
+
+
 @intrinsic
 def attempt(_: Any, address: Any, *arguments: Any) -> Typed:
     """Call the subroutine at `address`, which returns nothing. Tell whether it did not raise."""
@@ -119,9 +127,7 @@ def attempt(_: Any, address: Any, *arguments: Any) -> Typed:
         status, _ = call_address(context, builder, values[0], types.none(*arguments), unpacked)
         if CHECKED:  # `reraise` passes on only an exception that Python already holds.
             with builder.if_then(status.is_user_exc):
-                held = (python := context.get_python_api(builder)).gil_ensure()
-                python.err_set_string("PyExc_IndexError", "index is out of bounds")
-                python.gil_release(held)
+                set_index_error(context, builder, "index is out of bounds")
         return builder.not_(status.is_error)
 
     return types.boolean(address, types.StarArgTuple.from_types(arguments)), emit

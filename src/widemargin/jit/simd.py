@@ -16,7 +16,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from widemargin.jit.linking import CHECKED, WORD, Typed
+from widemargin.jit.linking import CHECKED, WORD, Typed, set_index_error
 
 
 def _features() -> list[str]:
@@ -77,11 +77,18 @@ def element(context: Any, builder: Any, kind: Any, array: Any, offset: Any, coun
     """Give the address of `count` elements. The checked mode raises unless all are in `array`."""
     model = context.data_model_manager[kind]
     if CHECKED and count is not None:
-        end = builder.add(offset, WORD(count) if isinstance(count, int) else count)
-        before = builder.icmp_signed("<", offset, WORD(0))
-        after = builder.icmp_signed(">", end, model.get(builder, array, "nitems"))
+        count = WORD(count) if isinstance(count, int) else count
+        size, before = (
+            model.get(builder, array, "nitems"),
+            builder.icmp_signed("<", offset, WORD(0)),
+        )
+        after = builder.icmp_signed(">", builder.add(offset, count), size)
         with cgutils.if_unlikely(builder, builder.or_(before, after)):
-            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+            message = (
+                f"{context.fndesc.qualname} reached %lld elements from %lld, in an array of %lld"
+            )
+            set_index_error(context, builder, message, count, offset, size)
+            context.call_conv.return_exc(builder)
     return builder.gep(model.get(builder, array, "data"), [offset], inbounds=True)
 
 

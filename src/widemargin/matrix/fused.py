@@ -68,9 +68,8 @@ class FusedMatrix(KernelMatrix):
         # An audit's rows are mostly among its columns, so in float64 symmetry halves its work.
         count, symmetric = len(self._cols.norms), self.dtype == np.float64 and self.bound.relative
         mirrored = np.zeros((workers.queue.threads, 2, count), np.int64) if symmetric else _NO_SUMS
-        swept = self._sweep(
-            workers, 1, 2 * count, self.bound, mirrored
-        )  # Regression has rows twice.
+        # Regression lists each row twice.
+        swept = self._sweep(workers, 1, 2 * count, self.bound, mirrored)
         return handle_of(self, swept, sweep.fill, products.apply)
 
     def against(self, data: Data) -> KernelMatrix:
@@ -151,7 +150,7 @@ def _scratch(dtype: Any, threads: int, lines: int, width: int, outputs: int) -> 
         aligned_zeros(threads * (count * group + 1024), kind).reshape(threads, -1)
         for count, kind in (
             (lines + 1, dtype),
-            (tiles.BATCH + 1, dtype),
+            (tiles.BATCH + 2, dtype),
             (2, dtype),
             (outputs, float),
         )

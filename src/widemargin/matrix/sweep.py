@@ -42,9 +42,7 @@ class Sweep(Struct):
     cost: float
     scratch: Scratch
     factors: Array  # for a product, a line of weights and one of their `term_size`
-    mirrored: (
-        Array  # for each worker, sums and their mass: see `products._mirror`. It may be empty.
-    )
+    mirrored: Array  # each worker's sums and mass, if any: see `products._mirror`
     queue: TaskQueue
 
 
@@ -97,7 +95,7 @@ def _fill_part(
         apply_shape(sweep.formula, tile, count, len(members))
         if transposed:
             lines = sweep.scratch.lines[:count]
-            transpose(tile, group, lines, len(members), out[first, corner + s :], pitch)
+            transpose(tile, group, lines, len(members), out, first * pitch + corner + s, pitch)
         else:
             for line in range(count):
                 origin = (s + line) * pitch + corner + first

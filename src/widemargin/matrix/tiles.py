@@ -85,7 +85,7 @@ def pack(formula: Formula, scratch: Scratch, worker: int, rows: Rows, ids: Array
         _pack_sparse(rows, ids, scratch.slots[worker], panel)
         return
     for lane in range(0, len(ids), strip):
-        transpose(values, width, ids[lane : lane + strip], width, panel[lane * width :], strip)
+        transpose(values, width, ids[lane : lane + strip], width, panel, lane * width, strip)
 
 
 @subroutine

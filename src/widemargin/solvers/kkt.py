@@ -15,7 +15,6 @@ from widemargin.jit.simd import (
     at,
     lanes,
     largest,
-    load,
     load_until,
     maximum,
     put,
@@ -61,7 +60,9 @@ def kkt_gap(state: Array, end: int, summary: Array, doubt: float) -> float:
             if len(summary) == 2:
                 own = zero - lower if group else upper
                 rise, fall = where(own, rise, zero), where(own, fall, zero)
-            error = load(state, ERROR * count + i, 1) * doubt if doubt else zero
+            error = (
+                load_until(state, ERROR * count + i, ERROR * count + end) * doubt if doubt else zero
+            )
             tops = maximum(tops, where(rise, residual + error, barred))
             depths = maximum(depths, where(fall, error - residual, barred))
             free = where(rise, where(fall, zero + 1.0, zero), zero)

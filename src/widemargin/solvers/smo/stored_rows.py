@@ -112,9 +112,7 @@ def _gather_part(
             for t in range(k, k + 4):
                 put(gram, line * side + t, at(stored, source + at(chosen, t)))
         store(gram, line * side + count, zeros(gram, SPAN))
-    transpose(
-        gram[end:], side, space.lines[begin:end], count - end, gram[end * side + begin :], side
-    )
+    transpose(gram[end:], side, space.lines[begin:end], count - end, gram, end * side + begin, side)
 
 
 @subroutine
@@ -140,5 +138,5 @@ def _swap_part(
             value = at(stored, far)
             put(stored, far, at(stored, near))
             put(stored, near, value)
-    target = stored[filled * pitch + begin :]
-    transpose(stored[filled:], pitch, space.lines[begin:end], new, target, pitch)
+    origin = filled * pitch + begin
+    transpose(stored[filled:], pitch, space.lines[begin:end], new, stored, origin, pitch)
