@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-checked lint
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -11,6 +11,9 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-checked: $(VENV)/installed-dev
+	WIDEMARGIN_CHECKED=1 $(BIN)/pytest -q -n 2 --dist loadfile tests/solvers tests/matrix/test_binding.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

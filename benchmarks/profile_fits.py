@@ -31,8 +31,8 @@ SHARES = {
     "kernel values": ["tiles", "sweep", "products", "transposing"],
     "stored rows": ["stored_rows"],
     "inner SMO": ["pairs", "working_sets", "newton"],
-    "selection": ["selection", "run", "moves", "subproblem", "active_set", "folds"],
-    "verification": ["audit", "conditions", "driver", "rounding"],
+    "selection": ["selection", "kkt", "run", "moves", "subproblem", "active_set", "folds"],
+    "verification": ["audit", "driver", "rounding"],
     "waiting": ["parallel"],
 }
 

@@ -18,8 +18,8 @@ def pixels(seed, count=150, width=75, levels=256):
 
 
 def bound(kernel, X):
-    source = Operand.suiting(kernel, X, Team(1))
-    return source, FusedMatrix(kernel, source, source, np.float32)
+    operand = Operand.suiting(kernel, X, Team(1))
+    return operand, FusedMatrix(kernel, operand, operand, np.float32)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -30,8 +30,8 @@ def bound(kernel, X):
 )
 def test_whole_numbers_give_the_kernel_to_within_its_stated_error(kernel, dtype):
     X, rows = pixels(0).astype(dtype), np.arange(150)
-    source, matrix = bound(kernel, X)
-    assert source.whole(np.float32) is not None
+    operand, matrix = bound(kernel, X)
+    assert operand.whole(np.float32) is not None
     expected = kernel(X.astype(float), X.astype(float))
     assert_allclose(matrix.block(rows, rows), expected, rtol=0, atol=matrix.error)
 
@@ -40,9 +40,9 @@ def test_whole_numbers_give_the_kernel_to_within_its_stated_error(kernel, dtype)
 def test_one_value_off_the_grid_or_far_along_it_is_not_rounded(value):
     X, rows = pixels(1), np.arange(150)
     X[77, 3] = value
-    source, matrix = bound(RBF(gamma=1e-3), X)
-    assert source.step == pytest.approx(1 / 255)
-    assert source.whole(np.float32) is None
+    operand, matrix = bound(RBF(gamma=1e-3), X)
+    assert operand.step == pytest.approx(1 / 255)
+    assert operand.whole(np.float32) is None
     assert_allclose(matrix.block(rows, rows), gram(X, X, gamma=1e-3), atol=matrix.error)
 
 
@@ -50,8 +50,8 @@ def test_the_largest_whole_numbers_do_not_overflow():
     X, rows = np.ones((40, 64)) * 4095, np.arange(40)
     X[::2] *= -1
     X[0, 0] = 1
-    source, matrix = bound(Linear(), X)
-    assert source.whole(np.float32) is not None
+    operand, matrix = bound(Linear(), X)
+    assert operand.whole(np.float32) is not None
     assert_allclose(matrix.block(rows, rows), X @ X.T, rtol=2e-7)
 
 

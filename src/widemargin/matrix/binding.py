@@ -112,18 +112,18 @@ def _on_cpu(kernel: Any, data: Data, team: Team) -> KernelMatrix:
         return Composed([_on_cpu(kernel.kernel, data, team)], kernel.factor, False)
     if isinstance(kernel, Linear):
         return _linear(data, NO_ORIGIN, team)
-    source, width = Operand.suiting(kernel, data, team), data.shape[1]
+    operand, width = Operand.suiting(kernel, data, team), data.shape[1]
     # Sparse rows give distances through norms, which cancel even in float64 far from the centre.
     if (
         isinstance(kernel, RBF | Laplacian)
-        and not source.layout.dense
-        and gamma_of(kernel, width) * source.arranged(np.float64).largest > _FARTHEST_SPARSE
+        and not operand.layout.dense
+        and gamma_of(kernel, width) * operand.arranged(np.float64).largest > _FARTHEST_SPARSE
         and data.shape[0] * width <= _LARGEST_DENSE_COPY
     ):
-        source = Operand(data, replace(source.layout, dense=True, cost=width), team)
-    return FusedMatrix(kernel, source, source, np.float32)
+        operand = Operand(data, replace(operand.layout, dense=True, cost=width), team)
+    return FusedMatrix(kernel, operand, operand, np.float32)
 
 
 def _linear(data: Data, origin: Array, team: Team) -> KernelMatrix:
-    source = Operand.suiting(kernel := Linear(), centred := shifted(data, origin), team)
-    return LinearMatrix(centred, data, origin, FusedMatrix(kernel, source, source, np.float32))
+    operand = Operand.suiting(kernel := Linear(), centred := shifted(data, origin), team)
+    return LinearMatrix(centred, data, origin, FusedMatrix(kernel, operand, operand, np.float32))

@@ -14,9 +14,8 @@ from widemargin.kernels import Named
 from widemargin.matrix import products, sweep, tiles
 from widemargin.matrix.duplicates import first_copies
 from widemargin.matrix.formulas import cancels, express
-from widemargin.matrix.handles import Handle, handle_of
 from widemargin.matrix.operand import Operand
-from widemargin.matrix.protocol import COSTLY, KernelMatrix, Weights
+from widemargin.matrix.protocol import COSTLY, Handle, KernelMatrix, Weights, handle_of
 from widemargin.matrix.rounding import ErrorBound
 
 _NO_INDICES: Array = np.empty(0, np.int64)

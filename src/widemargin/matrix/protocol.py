@@ -1,18 +1,26 @@
-"""What a solver or a model may ask of a kernel matrix."""
+"""What a solver or a model may ask of a kernel matrix.
+
+Compiled code sees a matrix as a `Handle`: two operations, reached through their addresses. So the
+solver is compiled once, whatever the kernel and wherever its values come from.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numba import from_dtype, int64
 
 from widemargin.arrays import Array, Data
+from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.linking import attempt, call_python, reraise
 from widemargin.jit.parallel import Workers
+from widemargin.jit.structs import Struct
 from widemargin.jit.threads import Team
 from widemargin.matrix.dots import row_products
-from widemargin.matrix.handles import Handle, calling_back
-from widemargin.matrix.rounding import ROUNDOFF, ErrorBound
+from widemargin.matrix.rounding import ROUNDOFF, U64, ErrorBound
 
 Weights = Any
 """A vector with one weight a column, or a CSR matrix of columns by outputs."""
@@ -23,6 +31,92 @@ COSTLY = 90
 _TILE, _WIDTH = 2**20, 1024  # entries, and columns
 _COARSEST = 0.016  # error in an entry, for float32 to be tried at all
 _FAINTEST = 1e-10  # entries, for float32 to hold their differences
+
+
+@dataclass(eq=False)
+class Handle(Struct):
+    """The figures are those of `KernelMatrix`."""
+
+    context: Any
+    fill_code: int
+    apply_code: int
+    single: bool  # whether entries are float32
+    bound: ErrorBound
+    magnitude: float
+    noise: float
+    cost: float
+    batch: int
+    most_stored: int
+
+
+def handle_of(matrix: "KernelMatrix", context: Struct, fill: Any, apply: Any) -> Handle:
+    """`fill` and `apply` are subroutines like those below, but with `context` for the handle."""
+    fill_code, apply_code = _codes(fill, apply, context._numba_type_, matrix.dtype)
+    figures = matrix.magnitude, matrix.noise, matrix.cost, matrix.batch, matrix.most_stored
+    return Handle(
+        context, fill_code, apply_code, matrix.dtype == np.float32, matrix.bound, *figures
+    )
+
+
+@cache
+def _codes(fill: Any, apply: Any, context: Any, dtype: Any) -> tuple[int, int]:
+    ids, numbers = int64[::1], from_dtype(np.dtype(float))[::1]
+    block = from_dtype(np.dtype(dtype))[:, ::1]
+    return fill.address(context, ids, ids, block, int64), apply.address(
+        context, ids, ids, numbers, numbers, numbers
+    )
+
+
+@inlined
+def fill(handle: Handle, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    """Write K[rows, cols] into `out`, which has the matrix's dtype, from its column `corner` on."""
+    if not attempt(handle.fill_code, handle.context, rows, cols, out, corner):
+        reraise()
+
+
+@inlined
+def apply(
+    handle: Handle, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
+) -> None:
+    """Add K[rows, cols] @ weights to `out`, and a bound on its error to `errors`."""
+    if (
+        len(rows)
+        and len(cols)
+        and not attempt(handle.apply_code, handle.context, rows, cols, weights, out, errors)
+    ):
+        reraise()
+
+
+@dataclass(eq=False)
+class _Methods(Struct):
+    fill: Callable[..., None]
+    apply: Callable[..., None]
+
+
+def _calling_back(matrix: "KernelMatrix") -> Handle:
+    """Serve compiled code from a matrix's Python methods. They get copies, which they may keep."""
+
+    def fill(rows: Array, cols: Array, out: Array, corner: int) -> None:
+        matrix.fill(rows.copy(), cols.copy(), out, corner)
+
+    def apply(rows: Array, cols: Array, weights: Array, out: Array, errors: Array) -> None:
+        values, bounds = matrix.apply_with_errors(rows.copy(), cols.copy(), weights.copy())
+        out += values
+        errors += bounds + U64 * abs(out)
+
+    return handle_of(matrix, _Methods(fill, apply), _fill_in_python, _apply_in_python)
+
+
+@subroutine
+def _fill_in_python(methods: _Methods, rows: Array, cols: Array, out: Array, corner: int) -> None:
+    call_python(methods.fill, rows, cols, out, corner)
+
+
+@subroutine
+def _apply_in_python(
+    methods: _Methods, rows: Array, cols: Array, weights: Array, out: Array, errors: Array
+) -> None:
+    call_python(methods.apply, rows, cols, weights, out, errors)
 
 
 class KernelMatrix(ABC):
@@ -80,7 +174,7 @@ class KernelMatrix(ABC):
 
     def handle(self, workers: Workers) -> Handle:
         """Give the matrix to compiled code, which by default calls back into Python."""
-        return calling_back(self)
+        return _calling_back(self)
 
     @abstractmethod
     def fill(self, rows: Array, cols: Array, out: Array, corner: int) -> None:

@@ -39,7 +39,7 @@ class Rows(Struct):
     largest: float  # of the norms
     longest: int  # the most values in a row
     error: float  # that storing a row can cause, relative to its length
-    step: float = 0.0  # If not 0, `values` holds whole numbers of this: see `grid`.
+    step: float = 0.0  # If not 0, `values` holds whole numbers of this: see `operand`.
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from widemargin.jit.decorators import compiled, inlined, subroutine
 from widemargin.jit.parallel import Workers
 from widemargin.jit.simd import at, put
 from widemargin.jit.structs import Struct
-from widemargin.matrix.handles import Handle, handle_of
-from widemargin.matrix.protocol import KernelMatrix, Weights, tiled_product
+from widemargin.matrix.protocol import Handle, KernelMatrix, Weights, handle_of, tiled_product
 from widemargin.matrix.rounding import ROUNDOFF, TINY, ErrorBound, add_errors
 
 _READ_COST = 20.0  # multiply-adds

@@ -10,8 +10,7 @@ import math
 from widemargin.arrays import Array
 from widemargin.jit.decorators import inlined, subroutine
 from widemargin.jit.simd import at, put
-from widemargin.matrix.handles import apply
-from widemargin.matrix.protocol import COSTLY
+from widemargin.matrix.protocol import COSTLY, apply
 from widemargin.matrix.rounding import U64
 from widemargin.solvers.kkt import ERROR, RESIDUAL, count_free, kkt_gap
 from widemargin.solvers.smo.moves import bring_forward, keep_busiest, list_moved, remember

@@ -5,7 +5,7 @@ Every update of a residual adds its worst case to that residual's ERROR: see `ma
 
 from widemargin.jit.decorators import subroutine, subroutine_of_sums
 from widemargin.jit.simd import at, put
-from widemargin.matrix.handles import Handle, apply
+from widemargin.matrix.protocol import Handle, apply
 from widemargin.matrix.rounding import U64
 from widemargin.solvers.kkt import (
     BOTTOM,

@@ -12,7 +12,7 @@ from widemargin.jit.linking import call_python
 from widemargin.jit.parallel import TaskQueue
 from widemargin.jit.structs import Struct, found_at
 from widemargin.jit.system import clock
-from widemargin.matrix.handles import Handle
+from widemargin.matrix.protocol import Handle
 from widemargin.solvers.smo.workspace import Store, Workspace
 
 RUNNING, MAX_ITER, TIME_LIMIT, STALLED, ROUNDING = range(5)  # positions in `Stop`

@@ -8,8 +8,7 @@ from itertools import groupby
 
 from widemargin.jit.parallel import Workers
 from widemargin.matrix.cache import cache_bytes
-from widemargin.matrix.handles import Handle
-from widemargin.matrix.protocol import COSTLY
+from widemargin.matrix.protocol import COSTLY, Handle
 from widemargin.problems import Problem
 from widemargin.solvers.smo.batch import Packed
 from widemargin.solvers.smo.driver import solve_all

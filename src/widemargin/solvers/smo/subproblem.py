@@ -8,7 +8,7 @@ from widemargin.arrays import Array
 from widemargin.jit.decorators import subroutine
 from widemargin.jit.simd import store, zeros
 from widemargin.jit.structs import as_lines
-from widemargin.matrix.handles import fill
+from widemargin.matrix.protocol import fill
 from widemargin.solvers.kkt import count_free, kkt_gap
 from widemargin.solvers.smo.audit import prepare
 from widemargin.solvers.smo.moves import bring_forward, list_moved, remember

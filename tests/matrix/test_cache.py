@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from widemargin.matrix.memory import usable_memory
+from widemargin.matrix.cache import usable_memory
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sysconf"), reason="needs sysconf")
 V1, V2 = "5:cpu,cpuacct:/other\n4:memory:/jobs/7\n0::/\n", "0::/jobs/7\n"
