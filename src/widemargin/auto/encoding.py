@@ -13,7 +13,7 @@ from widemargin.kernels import RBF
 from widemargin.tables.schema import Column, used
 
 if TYPE_CHECKING:
-    from widemargin.tables.table import Table
+    from widemargin.tables.reading import Table
 
 MISSING, UNSEEN = -1, -2  # codes beside a category's own, which count from 0
 _MOST_DENSE_INDICATORS = 300

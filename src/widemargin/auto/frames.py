@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from widemargin.arrays import Array, Data, densified
-from widemargin.tables.inference import Origin
+from widemargin.tables.inference import RawTable
 from widemargin.tables.names import listed, match, missing_columns, name_of
-from widemargin.tables.options import TableError
+from widemargin.tables.options import ReadOptions, TableError
 from widemargin.tables.parsing import Cells, as_cells, is_text
+from widemargin.tables.reading import Table, columns_of, read_cells
 from widemargin.tables.schema import Column, used
-from widemargin.tables.table import Table, columns_of, read_cells
 
 type Columns = list[tuple[Any, Any]]  # Labels and values. A label may repeat.
 
@@ -186,7 +186,7 @@ def _read(cells: Mapping[str, Cells], given: Mapping[str, Column], typed: bool) 
     """An array holds one type for all its columns, so it is never `typed`."""
     rows = np.arange(len(next(iter(cells.values()), ())))
     try:
-        table = read_cells(cells, given, Origin("X", rows, ",", typed, "row"))
+        table = read_cells(RawTable("X", cells, rows, ReadOptions(), ",", typed, "row"), given)
     except TableError as error:
         advice = " Convert the column first, with pandas.to_datetime or pandas.to_numeric."
         raise ValueError(error.problem + advice * bool(error.choices)) from None

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from widemargin.arrays import Array
+from widemargin.tables.reading import Table
 from widemargin.tables.schema import Column
-from widemargin.tables.table import Table
 
 _FEW_LEVELS, _MOST_LEVELS = 32, 2000
 _SENTENCE = 4  # words

@@ -19,10 +19,9 @@ from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.names import find, listed
 from widemargin.tables.options import ReadOptions
 from widemargin.tables.parsing import spelt
-from widemargin.tables.reading import read_chunks
+from widemargin.tables.reading import Misfits, Table, read_chunks
 from widemargin.tables.schema import Column, used
 from widemargin.tables.source import Source, opened
-from widemargin.tables.table import Misfits, Table
 
 
 class Chunk(NamedTuple):
@@ -70,7 +69,7 @@ class Input:
         schema = {each.name: each for each in (columns if predictor.wrapper else used(columns))}
         if with_truth and target:
             schema[target] = self._target_column(target)
-        tables = read_chunks(source, schema, self.options, trained_on=trained_on, target=target)
+        tables = read_chunks(source, schema, trained_on=trained_on, target=target)
         for table in _with_account(tables):
             X: Any = table.frame if predictor.wrapper else table
             X = X if preparation else _only_numbers(table, names)
@@ -80,7 +79,7 @@ class Input:
     def _by_position(self, source: Source, with_truth: bool) -> Iterator[Chunk]:
         """Match a model whose columns have no names. One column too many is the target."""
         predictor, target = self.predictor, self.target
-        for table in _with_account(read_chunks(source, None, self.options)):
+        for table in _with_account(read_chunks(source, None)):
             width = self._width(table, with_truth)
             if target is not None:
                 target = table.find(target)

@@ -25,9 +25,8 @@ from widemargin.tables.libsvm.data import LibsvmData
 from widemargin.tables.names import spelt_alike
 from widemargin.tables.options import ReadOptions
 from widemargin.tables.parsing import parse, spelt
-from widemargin.tables.reading import read_table
+from widemargin.tables.reading import Table, read_table
 from widemargin.tables.schema import used
-from widemargin.tables.table import Table
 
 _TASKS: dict[str | None, Task] = {
     "c-svc": "classification",

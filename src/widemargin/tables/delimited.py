@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from widemargin.tables.layout import Layout, Row
-from widemargin.tables.parsing import tidy
+from widemargin.tables.layout import SAMPLE_ROWS, WIDEST, Layout, Row, choose_layout, filled
+from widemargin.tables.names import match
+from widemargin.tables.options import TableError
+from widemargin.tables.parsing import is_number, tidy
+from widemargin.tables.source import Source
 
+# The likelier that a character is part of a value, the later it comes.
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_LONG_LINE = 10_000  # characters
 _FOOT = 20  # rows of totals and notes
 _COMMENT = re.compile(r"#(?!\S*\d)|```")  # "#1001" may start a row.
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -38,6 +45,53 @@ class RowBatch(NamedTuple):
     def without(self, rows: np.ndarray, reason: str) -> RowBatch:
         left_out = self.left_out + [LeftOut(line, reason) for line in self.lines[rows].tolist()]
         return RowBatch(self.lines[~rows], self.cells.filter(~rows), left_out)
+
+
+type Contents = tuple[Layout, Iterator[RowBatch]]
+
+
+def read_delimited(source: Source, expected: Collection[str]) -> Contents:
+    lines = (row for row in source.lines(source.skip) if row[1].strip())
+    top, text = next(lines, (source.skip + 1, ""))
+    count = SAMPLE_ROWS if len(text) < _LONG_LINE else SAMPLE_ROWS // 4
+    head = [line for _, line in islice(source.lines(top - 1), count)]
+    delimiter = _given_delimiter(source.options.delimiter, head) or _best_delimiter(head, expected)
+    how = f"{source.encoding} text separated by {_DELIMITERS.get(delimiter, repr(delimiter))}"
+    sample = _split(head, delimiter, top, more=len(head) == count)[0]
+    layout = choose_layout(sample, source, expected, how)
+    layout.delimiter = delimiter
+    return layout, only_data(_batches(source, layout, delimiter), layout)
+
+
+def _given_delimiter(given: str | None, head: list[str]) -> str | None:
+    if head and (hint := re.fullmatch(r'"?sep=([^"])"?\s*', head[0])):  # Excel's convention.
+        head[0], given = "", given or hint[1]
+    given = {"tab": "\t", r"\t": "\t", "space": " "}.get(given or "", given)
+    if given is not None and (len(given) != 1 or given in '"\r\n'):
+        raise TableError(f"A delimiter is one character, tab or space, and not {given!r}.")
+    return given
+
+
+def _best_delimiter(head: list[str], expected: Collection[str]) -> str:
+    """Take the delimiter that cuts the most lines alike, and then the one that frees numbers."""
+
+    def merit(delimiter: str) -> tuple[float, int]:
+        rows = [fields for _, fields in filled(_split(head, delimiter, 1)[0])]
+        widths = Counter(len(fields) for fields in rows if len(fields) > 1)
+        # Under the name of a single column, spaces are part of the values.
+        if not widths or (delimiter == " " and match(expected, head[:1])):
+            return 0, 0
+        width, count = widths.most_common(1)[0]
+        last = next(fields for fields in reversed(rows) if len(fields) == width)
+        share, numbers = count / len(rows), sum(is_number(tidy(cell)) for cell in last[:WIDEST])
+        if delimiter == " ":  # Words have spaces between them too, but seldom so evenly.
+            share = share / 2 if share > 0.7 and (numbers or (width > 2 and count > 9)) else 0
+        elif all(sum(map(bool, fields)) < 2 for fields in rows):  # It only ends the lines.
+            share = min(share, 0.2)
+        return share, numbers
+
+    best = max(_DELIMITERS, key=merit)
+    return best if merit(best)[0] >= 0.2 else ","  # Otherwise there is one column.
 
 
 def joined(batches: Sequence[RowBatch]) -> RowBatch:
@@ -68,10 +122,10 @@ def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator
         yield from each(function, items)
 
 
-def split_blocks(
-    blocks: Iterable[str], delimiter: str, layout: Layout, line: int
-) -> Iterator[RowBatch]:
-    """Arrow splits a block in which every line is a row. `split` finds the faults in any other."""
+def _batches(source: Source, layout: Layout, delimiter: str) -> Iterator[RowBatch]:
+    """Arrow splits a block in which every line is a row. `_split` finds faults in any other."""
+    line = layout.first
+    blocks = source.blocks(int(np.clip(2000 * layout.width, 1 << 20, 1 << 26)), line - 1)
     tried = in_threads(lambda text: (text, _plain_cells(text, delimiter, layout.width)), blocks)
     unfinished: list[str] = []
     for (text, cells), (following, _) in pairwise(chain(tried, [("", None)])):
@@ -79,7 +133,7 @@ def split_blocks(
             yield RowBatch(np.arange(line, line := line + len(cells)), cells, [])
             continue
         lines = unfinished + text.removesuffix("\n").split("\n")
-        rows, count = split(lines, delimiter, line, more=bool(following))
+        rows, count = _split(lines, delimiter, line, more=bool(following))
         unfinished, line = lines[count:], line + count
         yield batch_of(rows, layout)
 
@@ -100,7 +154,7 @@ def _plain_cells(text: str, delimiter: str, width: int) -> Any:
     return None
 
 
-def split(
+def _split(
     lines: list[str], delimiter: str, first: int, more: bool = False
 ) -> tuple[list[Row], int]:
     """Give the rows and the count of lines used. If `more` follow, an open quote waits."""

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -41,36 +41,34 @@ _MEASURE = re.compile(r"(?:[<>≤≥]=? ?)?[+-]?\d[\d.,]*+((?: [^\W\d_]| ?[a-zµ
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where cells come from, and what its user has said about them."""
+class RawTable:
+    """Cells that have not been read yet, and what their user has said about them."""
 
-    name: str
+    source: str
+    cells: Mapping[str, Cells]
     lines: np.ndarray
-    delimiter: str | None = None
-    typed: bool = False
+    options: ReadOptions
+    delimiter: str | None
+    typed: bool
     """Whether it can store numbers as numbers, so that text is text on purpose."""
     noun: str = "line"
-    options: ReadOptions = field(default_factory=ReadOptions)
 
-    def cite(self, cells: Cells, word: str, column: str) -> str:
-        line = self.lines[pc.index(cells, word).as_py()]
-        return f"{word!r} ({self.noun} {line} of {self.name}, column {column!r})"
+    def cite(self, word: str, column: str) -> str:
+        line = self.lines[pc.index(self.cells[column], word).as_py()]
+        return f"{word!r} ({self.noun} {line} of {self.source}, column {column!r})"
 
 
-def infer_columns(
-    cells: Mapping[str, Cells], given: Mapping[str, Column], origin: Origin
-) -> dict[str, Column]:
+def infer_columns(raw: RawTable, given: Mapping[str, Column]) -> dict[str, Column]:
     """Give each column a kind and a notation. What is `given` stays, unless an option overrules."""
     columns = {}
-    for name, each in cells.items():
+    for name, cells in raw.cells.items():
         column = given.get(name) or Column(name, "number")
-        if (missing := origin.options.missing) is not None:
+        if (missing := raw.options.missing) is not None:
             column = replace(column, blanks=tuple(map(tidy, missing.split(","))))
-        columns[name] = _with_kind(each, column, name not in given)
-    texts = {name: each for name, each in cells.items() if is_text(each)}
+        columns[name] = _with_kind(cells, column, name not in given)
+    texts = {name: column for name, column in columns.items() if is_text(raw.cells[name])}
     for kind, infer in (("number", _with_marks), ("date", _with_date_formats)):
-        chosen = {name: each for name, each in texts.items() if columns[name].kind == kind}
-        columns |= infer(chosen, columns, origin)
+        columns |= infer(raw, {name: each for name, each in texts.items() if each.kind == kind})
     return columns
 
 
@@ -158,24 +156,21 @@ def infer_levels(cells: Cells, column: Column, target: bool = False) -> tuple[st
     return tuple(sorted(levels))
 
 
-def _with_marks(
-    cells: Mapping[str, Cells], columns: Mapping[str, Column], origin: Origin
-) -> dict[str, Column]:
+def _with_marks(raw: RawTable, columns: Mapping[str, Column]) -> dict[str, Column]:
     """Give each column the decimal mark that it proves, or else the others' or that of training."""
-    found = {name: _marks(each, columns[name].decimal) for name, each in cells.items()}
+    found = {name: _marks(raw.cells[name], column.decimal) for name, column in columns.items()}
     new = {shown for name, (shown, *_) in found.items() if shown != columns[name].decimal} - {None}
     proven = {shown for shown, *_ in found.values()} - {None}
     result = {}
     for name, (shown, marks, doubtful) in found.items():
         column = columns[name]
-        mark = origin.options.decimal or shown or (next(iter(new)) if len(new) == 1 else None)
+        mark = raw.options.decimal or shown or (next(iter(new)) if len(new) == 1 else None)
         usual = proven == {column.decimal} or marks <= {column.decimal, column.thousands}
         if doubtful and not mark and not usual:
-            if new or column.decimal == "," or not _suits_points(cells[name], marks, origin):
-                raise TableError(
-                    f"In {origin.cite(cells[name], doubtful, name)}, the mark could be a decimal "
-                    "one or could separate thousands.", ("decimal", "."), ("decimal", ","),
-                )  # fmt: skip
+            if new or column.decimal == "," or not _suits_points(raw.cells[name], marks, raw):
+                doubt = "the mark could be a decimal one or could separate thousands"
+                problem = f"In {raw.cite(doubtful, name)}, {doubt}."
+                raise TableError(problem, ("decimal", "."), ("decimal", ","))
             mark = "."
         mark = mark or column.decimal
         thousands = next(iter((marks | {column.thousands}) - {mark, None}), None) if mark else None
@@ -212,22 +207,20 @@ def _only_mark(word: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def _suits_points(cells: Cells, marks: set[str], origin: Origin) -> bool:
+def _suits_points(cells: Cells, marks: set[str], raw: RawTable) -> bool:
     if "," in marks:  # Where commas part the fields, "1,234" is a thousand.
-        return origin.delimiter == ","
+        return raw.delimiter == ","
     # A program that writes 1.250 for a fraction would not write 980 beside it.
     grouped = _any(cells, r"\.\d\d0$") and _any(cells, r"^[1-9]\d\d$")
-    return origin.delimiter != ";" and not grouped
+    return raw.delimiter != ";" and not grouped
 
 
-def _with_date_formats(
-    cells: Mapping[str, Cells], columns: Mapping[str, Column], origin: Origin
-) -> dict[str, Column]:
+def _with_date_formats(raw: RawTable, columns: Mapping[str, Column]) -> dict[str, Column]:
     """Learn from a date such as 31/01/2024 how to read 01/02/2024, and from 50 and 99 a century."""
-    dates = {name: _year_last_dates(each) for name, each in cells.items()}
+    dates = {name: _year_last_dates(raw.cells[name]) for name in columns}
     votes = {name: Counter(map(_order, found.values())) for name, found in dates.items()}
     shown = {order for seen in votes.values() for order in _ORDERS if seen[order]}
-    result, given = {}, origin.options.dates
+    result, given = {}, raw.options.dates
     for name, seen in votes.items():
         column, examples = columns[name], {_order(p): word for word, p in dates[name].items()}
         best, other = sorted(_ORDERS, key=lambda order: -seen[order])
@@ -240,7 +233,7 @@ def _with_date_formats(
         elif not given and order == other and seen[best] > max(2, seen[other]):
             word, fault = examples[best], f"is not {order}, as in training"
         if word and fault:
-            problem = f"The date {origin.cite(cells[name], word, name)} {fault}."
+            problem = f"The date {raw.cite(word, name)} {fault}."
             raise TableError(problem, *(("dates", each) for each in _ORDERS))
         years = sorted({int(parts[4]) for parts in dates[name].values() if len(parts[4]) == 2})
         last_year = column.last_year or (_last_year(years) if years else None)

@@ -1,80 +1,109 @@
-"""Choose the delimiter and the header row from a sample of a file."""
+"""Find from a sample of rows where a table starts, and what its header says."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
-from widemargin.tables.names import match
-from widemargin.tables.options import ReadOptions, TableError
+from widemargin.tables.names import listed, match
+from widemargin.tables.options import TableError
 from widemargin.tables.parsing import MISSING, NO_NUMBER, TIME, is_date, is_number, number, tidy
+from widemargin.tables.schema import Column
+from widemargin.tables.source import Source
 
 Row = tuple[int, list[str]]  # A line number and the fields that start on that line.
 
-# The likelier that a character is part of a value, the later it comes.
-DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_WIDEST = 64  # This many columns say enough about a row.
+SAMPLE_ROWS = 200
+WIDEST = 64  # This many columns say enough about a row.
+_ORANGE_KINDS: dict[str, Any] = {"continuous": "number", "c": "number", "time": "date", "t": "date"}
+_ORANGE_TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time")
+_ORANGE_FLAG = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?( ?\w+=\S+)*+")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
+    """All that a file holds beside its rows."""
+
+    how: str
     header: list[str] | None
     width: int
-    start: int  # The line of the header, or of the first row where there is none.
-    units: int | None = None  # The line of a row of units below the header.
+    first: int = 0  # The line where the data starts.
+    delimiter: str | None = None
+    notes: list[str] = field(default_factory=list)
+    declared: dict[int, Column] = field(default_factory=dict)
+    target: int | None = None
 
 
-def choose_delimiter(splits: Mapping[str, Sequence[Row]]) -> str:
-    """Take the delimiter that cuts the most lines alike, and then the one that frees numbers."""
-
-    def merit(delimiter: str) -> tuple[float, int]:
-        rows = [fields for _, fields in splits[delimiter]]
-        widths = Counter(len(fields) for fields in rows if len(fields) > 1)
-        if not widths:
-            return 0, 0
-        width, count = widths.most_common(1)[0]
-        last = next(fields for fields in reversed(rows) if len(fields) == width)
-        share, numbers = count / len(rows), sum(is_number(tidy(cell)) for cell in last[:_WIDEST])
-        if delimiter == " ":  # Words have spaces between them too, but seldom so evenly.
-            share = share / 2 if share > 0.7 and (numbers or (width > 2 and count > 9)) else 0
-        elif all(sum(map(bool, fields)) < 2 for fields in rows):  # It only ends the lines.
-            share = min(share, 0.2)
-        return share, numbers
-
-    best = max(splits, key=merit)
-    return best if merit(best)[0] >= 0.2 else ","  # Otherwise there is one column.
+def filled(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if any(map(str.strip, row[1]))]
 
 
-def choose_layout(
-    sample: Sequence[Row], options: ReadOptions, source: str, expected: Collection[str] = ()
-) -> Layout:
-    """Find where the table starts, and whether with a header. `expected` names give one away."""
-    rows = [(line, [tidy(cell) for cell in fields]) for line, fields in sample]
+def choose_layout(head: list[Row], source: Source, expected: Collection[str], how: str) -> Layout:
+    """Describe a table by its first rows. `expected` names give a header away."""
+    if not (rows := [(line, list(map(tidy, fields))) for line, fields in filled(head)]):
+        raise TableError(f"{source.name} is empty.")
     widths = Counter(len(fields) for _, fields in rows)
     width = max(widths, key=lambda width: (width > 1, widths[width], width))
-    if options.skip_lines is not None and options.header is not None:
-        line, fields = rows[0]
-        return Layout(fields, len(fields), line) if options.header else Layout(None, width, line)
+    declared, target = _orange(head[:3])
+    start, header, units = (*rows[0], None) if declared else _header(rows, width, source, expected)
+    how += f", with the header on line {start}" if header else ", with no header"
+    layout = Layout(how, header, len(header) if header else width, declared=declared, target=target)
+    if titles := [line for line, _ in rows if line < start]:
+        layout.notes.append(f"Skipped what stands above the table (line {listed(titles)}).")
+    if units:
+        layout.notes.append(f"Skipped the units below the header (line {units}).")
+    last = head[2][0] if declared else units or start - (not header)
+    below = (line for line, _ in head if line > last)
+    layout.first = next(below, last + 1 + "".join(header or ()).count("\n"))
+    return layout
 
+
+def _orange(rows: list[Row]) -> tuple[dict[int, Column], int | None]:
+    """Read Orange's second and third header rows: each column's type, and its role."""
+    if len(rows) < 3 or not len(rows[2][1]) <= len(rows[1][1]) == len(rows[0][1]):
+        return {}, None
+    types, flags = ([tidy(cell) for cell in fields] for _, fields in rows[1:])
+    roles = [_ORANGE_FLAG.fullmatch(flag) for flag in flags]
+    known = all(_ORANGE_TYPE.fullmatch(word) or " " in word or not word for word in types)
+    marked = {"continuous", "discrete"} & {*types} or "class" in flags or {"c", ""} <= {*flags}
+    if not (known and all(roles) and marked):
+        return {}, None
+    letters = {at: role[1][0] for at, role in enumerate(roles) if role and role[1]}
+    return {
+        at: Column("", _ORANGE_KINDS.get(word, "category"), set_aside="dropped" if aside else None)
+        for at, word in enumerate(types)
+        if (aside := letters.get(at, "c") != "c") or word
+    }, next((at for at, letter in letters.items() if letter == "c"), None)
+
+
+def _header(
+    rows: list[Row], width: int, source: Source, expected: Collection[str]
+) -> tuple[int, list[str] | None, int | None]:
+    """Give the line where the table starts, its header, and the line of any units below that."""
+    headed = source.options.header
+    if source.options.skip_lines is not None and headed is not None:
+        return rows[0][0], rows[0][1] if headed else None, None
     full = [row for row in rows if len(row[1]) == width]
     columns = _Columns([fields for _, fields in full])
     first = next((row for row in _past_details(full, columns) if columns.hold(row[1])), None)
     above = [row for row in rows if first is None or row[0] < first[0]]
     header = None
-    if options.header is not False:
+    if headed is not False:
         header = _named(rows, expected) or _fullest(above if first else above[:10], columns)
-        if header is None and not options.header and first:
-            columns.check_data(first, source)
-    if header is None and not options.header:
+    if header is None and not headed:
+        if headed is None and first:
+            columns.check_data(first, source.name)
         # A broken first row is a row to report, and not a title.
         broken = [line for line, fields in above if sum(map(is_number, fields)) > 1]
-        return Layout(None, width, min([(first if first and width > 2 else full[0])[0], *broken]))
+        return min([(first if first and width > 2 else full[0])[0], *broken]), None, None
     line, fields = header or first or full[0]
     below = [row for row in above if row[0] > line] if first else []
     units = below[0][0] if len(below) == 1 and columns.are_measured_in(below[0][1]) else None
-    fields = _aligned(fields, [cells for _, cells in full], alone=widths[len(fields)] == 1)
-    return Layout(fields, len(fields), line, units)
+    alone = sum(len(cells) == len(fields) for _, cells in rows) == 1
+    return line, _aligned(fields, columns.rows, alone), units
 
 
 def _past_details(rows: Sequence[Row], columns: _Columns) -> Sequence[Row]:
@@ -134,8 +163,8 @@ class _Columns:
         self.used = sum(map(any, zip(*rows, strict=True)))
         self.numeric: list[int] = []
         self.words: dict[int, Counter[str]] = {}
-        for at in sorted({*range(min(self.width, _WIDEST)), self.width - 1}):
-            cells = [row[at] for row in rows if _filled(row[at])]
+        for at in sorted({*range(min(self.width, WIDEST)), self.width - 1}):
+            cells = [row[at] for row in rows if _has_value(row[at])]
             lower = cells[len(cells) // 2 :][-20:]
             if lower and sum(map(_measured, lower)) >= 0.8 * len(lower):
                 self.numeric.append(at)
@@ -144,7 +173,7 @@ class _Columns:
 
     def hold(self, row: list[str]) -> bool:
         """Tell whether a row is data."""
-        cells = [row[at] for at in self.numeric if _filled(row[at])]
+        cells = [row[at] for at in self.numeric if _has_value(row[at])]
         numbers, repeats = sum(map(_measured, cells)), self._repeats(row)
         words = len(cells) - numbers
         if repeats:  # A column may be named after one of its values, as spam is.
@@ -169,19 +198,18 @@ class _Columns:
         line, fields = row
         odd = [fields[at] for at, seen in self.words.items() if _stands_out(fields[at], seen)]
         if repeats := self._repeats(fields):
-            cells = [fields[at] for at in self.numeric if _filled(fields[at])]
+            cells = [fields[at] for at in self.numeric if _has_value(fields[at])]
             words = self._odd_words(fields)
             odd = words if 2 * len(words) >= len(cells) > 0 else odd * (not cells)
             odd = odd if words or len(odd) >= repeats else []
         if odd:
-            raise TableError(
-                f"Line {line} of {source} could be a header or a row: it looks like a row, but "
-                f"for {odd[0]!r}.", ("header", True), ("header", False),
-            )  # fmt: skip
+            doubt = f"Line {line} of {source} could be a header or a row"
+            problem = f"{doubt}: it looks like a row, but for {odd[0]!r}."
+            raise TableError(problem, ("header", True), ("header", False))
 
     def _odd_words(self, row: list[str]) -> list[str]:
         """List its words above numbers, but for one such as "unknown" that comes again."""
-        places = (at for at in self.numeric if _filled(row[at]) and not _measured(row[at]))
+        places = (at for at in self.numeric if _has_value(row[at]) and not _measured(row[at]))
         return [row[at] for at in places if sum(other[at] == row[at] for other in self.rows) < 3]
 
     def _repeats(self, row: list[str]) -> int:
@@ -204,7 +232,7 @@ def _stands_out(cell: str, seen: Counter[str]) -> bool:
     return sorted(seen.values())[1] > 2 or [word for word in seen if " " not in word] == [cell]
 
 
-def _filled(cell: str) -> bool:
+def _has_value(cell: str) -> bool:
     return cell not in MISSING and cell not in NO_NUMBER
 
 

@@ -14,11 +14,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 from pyarrow import ArrowException
 
 from widemargin.tables.names import listed
@@ -30,6 +29,7 @@ _UNPACKERS: dict[bytes, Any] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 _BETWEEN_WORDS = re.compile(rb'[,;\t\r\n"][-.\d,;\t\r\n"]*')
 # Unicode and what Windows saves. Among all that chardet knows, a few accents match many others.
@@ -42,14 +42,30 @@ _LABEL = r"[-+]?[\d.]++([eE][-+]?\d+)?(,\d++)*+"
 _LIBSVM_ROW = re.compile(rf"({_LABEL}\s+)?(qid:\d+\s+)?(\d++:[-+.\w]++\s*+)++")
 
 
-@dataclass
 class Source:
     """An unpacked file that can be read more than once."""
 
-    name: str
-    stream: IO[bytes]
-    format: Format
-    encoding: str = ""
+    def __init__(self, name: str, stream: IO[bytes], options: ReadOptions) -> None:
+        self.name, self.stream, self.options = name, stream, options
+        self.skip = max(options.skip_lines or 0, 0)
+        if not (head := _head(stream)):
+            raise TableError(f"{name} is empty.")
+        book, parquet = head.startswith(_WORKBOOKS), head.startswith(b"PAR1\x15")
+        self.format = options.format or ("xlsx" if book else "parquet" if parquet else None)
+        if self.format in ("xlsx", "parquet"):
+            return
+        if head[257:262] == b"ustar":
+            raise TableError(f"{name} is a tar archive. Unpack it and name one file.")
+        self.encoding = options.encoding or _encoding(stream)
+        try:
+            start = head.decode(self.encoding, errors="replace")
+        except LookupError:
+            raise TableError(f"The encoding {self.encoding!r} is unknown. Try utf-8.") from None
+        self.format = self.format or _text_format(start)
+
+    def lines(self, skip: int = 0) -> Iterator[tuple[int, str]]:
+        blocks = (block.removesuffix("\n").split("\n") for block in self.blocks(skip=skip))
+        return enumerate(chain.from_iterable(blocks), skip + 1)
 
     def blocks(self, size: int = _BLOCK, skip: int = 0) -> Iterator[str]:
         """Give the text below `skip` lines, in whole lines, about `size` characters at a time."""
@@ -78,17 +94,15 @@ def opened(location: Location, options: ReadOptions) -> Iterator[Source]:
     name = "standard input" if location == "-" else os.fspath(location)
     try:
         with ExitStack() as stack:
-            stream = _unpacked(_seekable(location, stack), name, stack)
-            yield _recognised(stream, name, options)
+            yield Source(name, _unpacked(_seekable(location, stack), name, stack), options)
     except (*_DAMAGE, ArrowException, OSError) as error:
         if getattr(error, "errno", None) not in (None, errno.EINVAL):  # The system's own fault.
             raise
         raise TableError(f"{name} is damaged or cut short ({str(error).strip()}).") from None
     except UnicodeError as error:
-        raise TableError(
-            f"{name} could not be decoded ({error}). It must be text, a workbook or Parquet, plain "
-            "or packed with gzip, bzip2, xz or zip.", ("encoding", ...),
-        ) from None  # fmt: skip
+        problem = f"{name} could not be decoded ({error}). It must be text, a workbook or Parquet"
+        problem += ", plain or packed with gzip, bzip2, xz or zip."
+        raise TableError(problem, ("encoding", ...)) from None
 
 
 def _seekable(location: str | os.PathLike[str], stack: ExitStack) -> IO[bytes]:
@@ -128,29 +142,10 @@ def _unpacked(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
         raise TableError(f"{name} could not be unpacked ({error}).") from None
 
 
-def _recognised(stream: IO[bytes], name: str, options: ReadOptions) -> Source:
-    head = _head(stream)
-    if not head:
-        raise TableError(f"{name} is empty.")
-    format = options.format
-    if format is None and head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        format = "xlsx"
-    if format is None and head.startswith(b"PAR1\x15"):
-        format = "parquet"
-    if format in ("xlsx", "parquet"):
-        return Source(name, stream, format)
-    encoding = options.encoding or _encoding(stream)
-    if head[257:262] == b"ustar":
-        raise TableError(f"{name} is a tar archive. Unpack it and name one file.")
-    try:
-        start = head.decode(encoding, errors="replace")
-    except LookupError:
-        raise TableError(f"The encoding {encoding!r} is unknown. Try utf-8.") from None
-    return Source(name, stream, format or _text_format(start), encoding)
-
-
 def _encoding(stream: IO[bytes]) -> str:
     """chardet expects prose: show it the first part that is not ASCII, less numbers and repeats."""
+    import chardet  # A frame has no need of it.
+
     blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
     sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     if b"\0" not in sample:
