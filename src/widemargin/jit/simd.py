@@ -78,10 +78,8 @@ def element(context: Any, builder: Any, kind: Any, array: Any, offset: Any, coun
     model = context.data_model_manager[kind]
     if CHECKED and count is not None:
         count = WORD(count) if isinstance(count, int) else count
-        size, before = (
-            model.get(builder, array, "nitems"),
-            builder.icmp_signed("<", offset, WORD(0)),
-        )
+        size = model.get(builder, array, "nitems")
+        before = builder.icmp_signed("<", offset, WORD(0))
         after = builder.icmp_signed(">", builder.add(offset, count), size)
         with cgutils.if_unlikely(builder, builder.or_(before, after)):
             message = (

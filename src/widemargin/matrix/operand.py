@@ -141,9 +141,7 @@ def _count_steps(
         for k in range(width):
             value = at(data, row * width + k) - at(origin, k)
             steps = np.rint(value * inverse)
-            total, error = (
-                total + value * value,
-                error + (value - steps * step) * (value - steps * step),
-            )
+            total += value * value
+            error += (value - steps * step) * (value - steps * step)
             put(whole, row * whole.shape[1] + k, np.int32(steps))
         norms[row], errors[row] = total, error

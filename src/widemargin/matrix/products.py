@@ -202,11 +202,9 @@ def _mirror(sweep: Sweep, worker: int, first: int, s: int, end: int, scale: floa
 
     These sums are of whole numbers, so that it cannot matter which thread added which terms.
     """
-    tile, sums, mass = (
-        sweep.scratch.tile[worker],
-        sweep.mirrored[worker, 0],
-        sweep.mirrored[worker, 1],
-    )
+    tile = sweep.scratch.tile[worker]
+    sums = sweep.mirrored[worker, 0]
+    mass = sweep.mirrored[worker, 1]
     group = GROUP * lanes(tile)
     weights, sizes = load(sweep.factors[0], first, GROUP), load(sweep.factors[1], first, GROUP)
     for k in range(max(s, first + group), end):

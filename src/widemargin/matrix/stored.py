@@ -108,11 +108,9 @@ def stored_product(
     weights: Weights,
 ) -> tuple[Array, Array]:
     """Do as `apply_with_errors` does, where K[rows, cols] is values[slots, places], transposed."""
-    values, sizes, (sums, mass) = (
-        read_only(values),
-        bound.sizes(cols, weights),
-        np.zeros((2, len(rows))),
-    )
+    values = read_only(values)
+    sizes = bound.sizes(cols, weights)
+    sums, mass = np.zeros((2, len(rows)))
     if weights.ndim == 1:
         _add_rows(values, slots, places, np.array(weights, float), sizes, sums, mass)
     else:

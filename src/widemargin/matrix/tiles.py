@@ -70,12 +70,10 @@ class Formula(Struct):
 @subroutine
 def pack(formula: Formula, scratch: Scratch, worker: int, rows: Rows, ids: Array) -> None:
     """Transpose rows into the panel: dense ones strip by strip, sparse ones by occupied column."""
-    panel, tile, values, width = (
-        scratch.panel[worker],
-        scratch.tile[worker],
-        rows.values,
-        rows.width,
-    )
+    panel = scratch.panel[worker]
+    tile = scratch.tile[worker]
+    values = rows.values
+    width = rows.width
     group, strip = GROUP * lanes(panel), STRIP * lanes(panel)
     for lane in range(len(ids)):
         prefetch(values, at(ids, lane) * width if rows.dense else at(rows.starts, at(ids, lane)))
@@ -262,10 +260,8 @@ def _measure_sparse(
     starts, columns, values, norms = rows.starts, rows.columns, rows.values, rows.norms
     group, last, scale = GROUP * lanes(panel), len(ids) - 1, zeros(tile, GROUP) + formula.scale
     for line in range(count):
-        soon, later = (
-            at(ids, min(s + line + _AHEAD // 2, last)),
-            at(ids, min(s + line + _AHEAD, last)),
-        )
+        soon = at(ids, min(s + line + _AHEAD // 2, last))
+        later = at(ids, min(s + line + _AHEAD, last))
         prefetch(starts, later)
         prefetch(norms, later)
         for k in (at(starts, soon), at(starts, soon + 1) - 1):

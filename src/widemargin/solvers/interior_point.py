@@ -100,10 +100,8 @@ class _Path:
             push = inverse * (low_aim - high_aim - gradient)
             d_dual = solver @ (basis @ push + mismatch)
             d_alpha = push - inverse * (d_dual @ basis)
-            d_low, d_high = (
-                low_aim - low - low_rate * d_alpha,
-                high_aim - high + high_rate * d_alpha,
-            )
+            d_low = low_aim - low - low_rate * d_alpha
+            d_high = high_aim - high + high_rate * d_alpha
             shrink = -min(
                 (d_alpha / alpha).min(),
                 -(d_alpha / room).max(),

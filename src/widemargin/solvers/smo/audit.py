@@ -75,13 +75,11 @@ def recompute(run: Run, matrix: Handle, number: int) -> None:
     In float64 the error counts twice, since the model will round as much when it adds the terms.
     """
     space, used = run.space, _list_terms(run.space, run.count, number)
-    state, terms, weights, chosen, rows = (
-        space.state,
-        space.terms,
-        space.change,
-        space.chosen,
-        space.rows,
-    )
+    state = space.state
+    terms = space.terms
+    weights = space.change
+    chosen = space.chosen
+    rows = space.rows
     values, errors = space.values[0, :number], space.values[1, :number]
     for k in range(number):
         put(space.kept, k, at(rows, at(chosen, k)))

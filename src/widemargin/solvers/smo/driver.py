@@ -100,12 +100,10 @@ def _begin(run: Run, packed: Packed, begin: int, first_note: float) -> None:
 
 @subroutine
 def _save(run: Run, packed: Packed, begin: int) -> None:
-    state, order, alpha, residuals = (
-        run.space.state,
-        run.space.order,
-        packed.alpha,
-        packed.residuals,
-    )
+    state = run.space.state
+    order = run.space.order
+    alpha = packed.alpha
+    residuals = packed.residuals
     for i in range(run.count):
         k, pitch = begin + at(order, i), state.shape[1]
         put(alpha, k, abs(at(state, BETA * pitch + i)))
@@ -118,10 +116,8 @@ def _close_notes(run: Run, first: int, problems_left: int, figures: Array) -> No
     """Put the result in the last note's place, keeping room for those of the problems to come."""
     progress = run.progress
     notes = run.space.notes
-    progress.notes, progress.next_note = (
-        max(first, min(progress.notes - 1, len(notes) - problems_left)),
-        0.0,
-    )
+    progress.notes = max(first, min(progress.notes - 1, len(notes) - problems_left))
+    progress.next_note = 0.0
     note(run, figures[GAP])
     for k in range(first, progress.notes):
         notes[k, 0] = figures[OBJECTIVE] + (progress.gain - notes[k, 0])

@@ -125,9 +125,7 @@ def note(run: Run, gap: float) -> None:
     progress = run.progress
     notes = run.space.notes
     if progress.effort >= progress.next_note and progress.notes < len(notes):
-        notes[progress.notes, 0], notes[progress.notes, 1], notes[progress.notes, 2] = (
-            progress.gain,
-            gap,
-            clock(),
-        )
+        notes[progress.notes, 0] = progress.gain
+        notes[progress.notes, 1] = gap
+        notes[progress.notes, 2] = clock()
         progress.notes, progress.next_note = progress.notes + 1, progress.effort * 1.02 + 1

@@ -28,10 +28,8 @@ def optimise_stored(
     gap = kkt_gap(space.state, filled, space.summary, 0.0)
     while True:
         remember(space.state, filled, depth)
-        free, allowed = (
-            count_free(space.state, filled),
-            min(run.limits.next_pause - progress.steps, _MOST_STEPS),
-        )
+        free = count_free(space.state, filled)
+        allowed = min(run.limits.next_pause - progress.steps, _MOST_STEPS)
         if len(space.summary) + 1 < free <= MOST_FREE:
             # A Newton step is due once pair updates have cost as much, unless they are nearly done.
             due = progress.last_newton + steps_worth(free) * (2 if gap < 10 * target else 1)
@@ -40,11 +38,9 @@ def optimise_stored(
             steps = _pair_steps(run, memory, pitch, filled, keeping, gap, target, allowed)
             progress.steps += steps
         else:
-            stored, groups, steps = (
-                as_lines(memory.rows, filled, pitch),
-                len(space.summary),
-                steps_worth(free),
-            )
+            stored = as_lines(memory.rows, filled, pitch)
+            groups = len(space.summary)
+            steps = steps_worth(free)
             call_python(run.newton, space.state, stored, groups, run.matrix.noise)
             progress.last_newton = progress.steps
         progress.effort += steps * _STEP_COST + filled * _VARIABLE_COST
