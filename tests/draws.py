@@ -72,7 +72,7 @@ def draw(seed):
         settings["time_limit"] = 0.5  # With max_iter, the solver would never leave plain SMO.
     else:
         settings["max_iter"] = 100_000 // classes
-    if family != "linear" and seed % 7 < 5:  # On few rows, "auto" would seldom use float32.
+    if family != "linear" and seed % 7 < 5:  # "auto" solves some small problems in float64.
         settings["solver"] = "smo"
     container = sp.csr_array if random.random() < 0.25 else np.asarray
     return Draw(kind(**settings), family, kernel, X, y, weights, new, container)

@@ -62,6 +62,8 @@ def test_a_formulation_fits_tunes_and_saves(quantile_svr, tmp_path):
 def test_a_kernel_is_named_described_and_saved(tmp_path):
     @kernels.named
     class Cauchy(kernels.Named):
+        is_convex = True
+        distance_power = 2
         gamma: float | None = None
         power: float = 1.0
 
@@ -75,6 +77,8 @@ def test_a_kernel_is_named_described_and_saved(tmp_path):
     K = 1 / (1 + 2 * ((X[:, None] - X) ** 2).sum(axis=2))
     expected = SVC(kernel="precomputed").fit(K, y).decision_function(K)
     assert_allclose(model.decision_function(X), expected, atol=0.01)
+
+    assert model.default_space(X + 1000, y) == SVC().default_space(X, y)
 
     model = SVC(kernel="cauchy(gamma=2, power=3) + linear").fit(X, y)
     widemargin.save(model, path := tmp_path / "model.json")

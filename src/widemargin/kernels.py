@@ -82,6 +82,9 @@ def named[Kind: type](kind: Kind) -> Kind:
 class Named(Kernel):
     """A built-in kernel on numbers, described by its name and fields."""
 
+    distance_power = 0
+    """gamma multiplies Σ |a − b| ^ this, or a · b if it is 0. Searches are scaled by it."""
+
     @property
     def is_convex(self) -> bool:
         """Whether its matrices are known to be positive semidefinite."""
@@ -95,7 +98,7 @@ class Named(Kernel):
 
     def __post_init__(self: Any) -> None:
         for field in fields(self):
-            checked = _checked(field.name, getattr(self, field.name))
+            checked = _checked(field.name, getattr(self, field.name), field.type is int)
             object.__setattr__(self, field.name, checked)
 
     def __str__(self: Any) -> str:
@@ -194,6 +197,7 @@ class RBF(Named):
     """
 
     is_convex = True
+    distance_power = 2
     gamma: float | None
 
     def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
@@ -237,6 +241,7 @@ class Laplacian(Named):
     """
 
     is_convex = True
+    distance_power = 1
     gamma: float | None = None
 
     def evaluate(self, a: Data, b: Data) -> Array:
@@ -392,16 +397,16 @@ def _grouped(kernel: Kernel, *looser: type) -> str:
     return f"({kernel})" if isinstance(kernel, looser) else str(kernel)
 
 
-def _checked(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any, whole: bool = False) -> Any:
     if name == "gamma" and value is None:
         return None
-    if name == "degree":
+    if whole:
         if not isinstance(value, Integral) or not 0 <= int(value) <= 1000:
-            raise ValueError(f"degree must be a whole number from 0 to 1000, not {value!r}.")
+            raise ValueError(f"{name} must be a whole number from 0 to 1000, not {value!r}.")
         return int(value)
     if not isinstance(value, Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number, not {value!r}.")
-    if name != "coef0" and (value < 0 or (value == 0 and name != "gamma")):
+    if name in ("gamma", "sigma", "factor") and (value < 0 or (value == 0 and name != "gamma")):
         raise ValueError(f"A kernel's {name} must be positive, not {value!r}.")
     return float(value)
 

@@ -214,7 +214,9 @@ def formulation[F: Callable[..., Problem]](purpose: Purpose) -> Callable[[F], F]
     """Register a function of (matrix, rows, y, weights) under its name.
 
     Its keyword-only arguments are read from the estimator's parameters of the same names. A
-    classifier's is called for each pair of classes, with signs for `y`.
+    classifier's is called for each pair of classes, with `y` +1 for the first and −1 for the
+    second. Unless the purpose is novelty, signs'start must be 0, as calibration and the centring of
+    a linear kernel's data rely on that.
     """
 
     def register(pose: F) -> F:

@@ -90,10 +90,10 @@ def test_wild_values_in_a_row_of_no_weight_change_nothing(kind, kernel, containe
     assert X[0, 0] == 1e9
 
 
-def test_on_few_rows_a_kernel_gives_one_model_however_it_is_given():
-    X, y = blobs(0, [60, 50, 40], 1.5)
-    named = SVC(gamma=0.5).fit(X, y)
-    function = SVC(kernel=lambda a, b: gram(a, b, gamma=0.5)).fit(X, y)
+def test_on_few_rows_a_kernel_of_ones_own_can_be_checked_against_the_linear_one():
+    X, y = blobs(0, [50, 50, 40], 1.5)
+    named = SVC(kernel="linear").fit(X, y)
+    function = SVC(kernel=lambda a, b: a @ b.T).fit(X, y)
     assert_allclose(function.dual_coef_, named.dual_coef_, atol=1e-7)
 
 

@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import blobs, gram, least_objective, problems_of, true_gap
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.jit.threads import _libraries
 from widemargin.solvers import SMO, Automatic
+from widemargin.solvers.smo.newton import newton_step
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.5},
@@ -153,6 +156,43 @@ def test_identical_rows_are_merged_and_shared_out_again(kind, width):
     assert true_gap(model, X, y, weights) <= 1e-3
 
 
+def test_newton_steps_on_many_threads_keep_blas_on_one(monkeypatch):
+    limits = []
+
+    def after_its_own_block(*arguments):
+        newton_step(*arguments)
+        limits.extend(
+            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+        )
+
+    monkeypatch.setattr("widemargin.solvers.smo.solver.newton_step", after_its_own_block)
+    _libraries.cache_clear()
+    with threadpool_limits(2):
+        SVC(C=1e4, gamma=0.3, n_threads=2).fit(*blobs(8, [500, 500, 500], 1, d=3))
+    assert set(limits) == {1}
+
+
+def test_targets_too_large_for_float32_give_a_finite_model():
+    X, _ = blobs(0, [400], 0)
+    with pytest.warns(ConvergenceWarning):
+        model = SVR(C=1e39).fit(X, X[:, 0] * 1e39)
+    assert model.score(X, X[:, 0] * 1e39) > 0.9
+
+
+def test_a_solver_that_wraps_another_is_not_passed_over():
+    class Wrapper:
+        calls = 0
+
+        def solve(self, problem):
+            self.calls += 1
+            return SMO().solve(problem)
+
+        def __getattr__(self, name):
+            return getattr(SMO(), name)
+
+    assert SVC(solver=Wrapper()).fit(*blobs(0, [9, 9, 9], 1)).solver.calls == 3
+
+
 def test_newton_steps_spare_a_large_c_its_pair_updates(monkeypatch):
     X, y = blobs(8, [500, 500], 1, d=3)
     model = SVC(C=1e4, gamma=0.3).fit(X, y)
@@ -180,7 +220,7 @@ def test_a_hard_margin_starts_warm_from_a_balanced_point():
 
 
 def test_settings_of_any_size_and_numeric_type_are_taken():
-    X, y = blobs(11, [160, 160], 1)
+    X, y = blobs(11, [170, 170], 1)
     plain = SVC().fit(X, y).objective_
     assert SVC(n_threads=np.int64(2), max_iter=10**20).fit(X, y).objective_ == plain
     assert SVC(solver=SMO(max_iter=np.inf, cache_size=np.inf)).fit(X, y).objective_ == plain

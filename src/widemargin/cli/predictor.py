@@ -56,7 +56,7 @@ class Predictor:
 
     @property
     def task(self) -> Task:
-        if self.model.formulation == "one_class":
+        if self.model.purpose == "novelty":
             return "novelty"
         return "regression" if self.classes is None else "classification"
 

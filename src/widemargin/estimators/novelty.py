@@ -11,25 +11,7 @@ from widemargin.model import Model
 from widemargin.training.targets import Targets
 
 
-@estimator
-class OneClassSVM(OutlierMixin, SupportVectorMachine):
-    """Finds a region that holds most of the rows, so that any outside it count as outliers.
-
-    Parameters
-    ----------
-    nu : float, default=0.5
-        At most this share of the rows fall outside, and at least this share are support vectors.
-    {shared}
-
-    Examples
-    --------
-    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]]).tolist()
-    [1, -1]
-    """
-
-    formulation = "one_class"
-    nu: float = 0.5
-
+class NoveltyDetector(OutlierMixin, SupportVectorMachine):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of `X`. `y` is ignored."""
         return super().fit(X, y, sample_weight)
@@ -54,3 +36,23 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _adopt(self, model: Model) -> Self:
         self.offset_ = -model.intercepts
         return super()._adopt(model)
+
+
+@estimator
+class OneClassSVM(NoveltyDetector):
+    """Finds a region that holds most of the rows, so that any outside it count as outliers.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows fall outside, and at least this share are support vectors.
+    {shared}
+
+    Examples
+    --------
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]]).tolist()
+    [1, -1]
+    """
+
+    formulation = "one_class"
+    nu: float = 0.5

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Data, is_sparse, overflow_error, require_finite
-from widemargin.kernels import NAMED, RBF, Laplacian, Linear, Polynomial
+from widemargin.kernels import NAMED, Linear, Polynomial
 from widemargin.model_selection.spaces import IntRange, LogRange
 from widemargin.problems import FORMULATIONS
 from widemargin.training.targets import Targets
@@ -29,9 +29,9 @@ def space_for(
     elif "nu" in parameters:
         most = 0.5 if targets.classes is None else 0.9 * targets.largest_nu
         space["nu"] = LogRange(2**-8 if targets.classes is None else most / 256, most)
-    if kind in (RBF, Laplacian):
-        space["gamma"] = _around(1 / _rounded(_spread(data, 2 if kind is RBF else 1)), -9, 7)
-    elif kind not in (None, Linear):  # These see lengths, and not distances.
+    if kind and kind.distance_power:
+        space["gamma"] = _around(1 / _rounded(_spread(data, kind.distance_power)), -9, 7)
+    elif hasattr(kind, "gamma"):
         space["gamma"] = _around(1 / _rounded(_spread(data, 2, centred=False)), -6, 2)
     if kind is Polynomial:
         space |= {"degree": IntRange(2, 4), "coef0": [0.0, 1.0]}

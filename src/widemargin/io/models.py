@@ -32,9 +32,7 @@ from widemargin.model_selection.tuned import Tuned
 from widemargin.model_selection.wrappers import OneVsOne, OneVsRest, Wrapper
 from widemargin.tables.names import name_of, names_of
 
-_AUTOS: dict[type, Any] = {
-    machine: auto for auto in (AutoSVC, AutoSVR, AutoOneClass) for machine in auto.machines
-}
+_AUTOS: Any = AutoSVC, AutoSVR, AutoOneClass
 _LOCAL = ("n_threads", "device", "scheduler")  # A file never says where to run.
 _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|set_\w+_request")  # Any subclass is given these.
 
@@ -147,7 +145,9 @@ def learner_of(record: LearnerRecord) -> Any:
         return _machine_of(record, record.restored())
     preparation, model = parts_of(record)
     machine = _machine_of(record.machine, model)
-    auto = _AUTOS[type(machine)](**_arguments(record.parameters))
+    kinds = [kind for kind in _AUTOS if isinstance(machine, kind.machines)]
+    require(bool(kinds), "its machine does not suit it")
+    auto = kinds[0](**_arguments(record.parameters))
     auto.drop, auto.keep, auto.types = tuple(record.drop), tuple(record.keep), record.types
     if record.template is not None:
         auto.machine = type(machine)(**_arguments(record.template))

@@ -51,6 +51,7 @@ class CachedMatrix(KernelMatrix):
         self._source, self._members = source, members
         self.dtype, self.cost, self.batch = source.dtype, source.cost, source.batch
         self.error, self.magnitude, self.bound = source.error, source.magnitude, source.bound
+        self.from_user = source.from_user
         self._places = np.zeros(members.max() + 1, np.int64)  # of each member, along a cached row
         self._places[members] = np.arange(len(members))
         self.cache = RowCache(len(members), len(members), self.dtype, budget)

@@ -31,6 +31,7 @@ class CustomMatrix(KernelMatrix):
     bound = ErrorBound.of(np.float64, 0.0, 1.0, 0.0, True)
     cost = 1000.0
     batch = 64
+    from_user = True
 
     def __init__(self, kernel: Callable[[Data, Data], Array], data: Data) -> None:
         self.kernel = kernel

@@ -135,6 +135,9 @@ class KernelMatrix(ABC):
 
     uses_blas: bool = True
 
+    from_user: bool = False
+    """Whether the values were precomputed, or come from a kernel's own `evaluate`."""
+
     chunked: bool = True
     """Whether a long prediction is best cut up among local threads."""
 

@@ -45,6 +45,7 @@ class PrecomputedMatrix(KernelMatrix):
         """
         self.values, self.places, self.magnitude = read_only(values), places, magnitude
         self._error, self._skew, self._symmetric = error, skew or 0.0, skew == 0
+        self.from_user = not error
         self.error = (error + ROUNDOFF[np.float32]) * magnitude + self._skew
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from widemargin.solvers.smo.solver import SMO
 from widemargin.solvers.solution import Solution, solve_with_folds
 
 _WIDEST, _LARGEST = 1000, 2**25  # columns, and numbers in the dense copy that it works on
-_FINEST, _POLISHING_STEPS = 1e-10, 1000
+_TINY, _FINEST, _POLISHING_STEPS = 128, 1e-10, 1000  # variables, their tol, and pair updates
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,6 @@ class Automatic(SMO):
         The most pair updates. With it, SMO solves every problem.
     cache_size : float, optional
         The most stored kernel values, in MB. The default is a quarter of the memory.
-    polish : bool, default=False
-        Whether to go on to a gap of 1e-10, where a thousand pair updates reach it. `solver="auto"`
-        does so for up to 200 rows, where that takes under a millisecond. A textbook example then
-        comes out exactly, and a kernel gives one model whether named, precomputed or a function.
 
     Examples
     --------
@@ -39,29 +36,24 @@ class Automatic(SMO):
     [[1.0]]
     """
 
-    polish: bool = False
-
     def _solve_together(self, problems: Sequence[Problem]) -> list[Solution]:
-        if not self.polish or (self.max_iter is not None and self.max_iter <= _POLISHING_STEPS):
-            return self._solve_to_tol(problems)
-        finest = SMO(min(self.tol, _FINEST), _POLISHING_STEPS, self.cache_size)
-        solutions = finest.solve_many([replace(p, matrix=p.matrix.exact) for p in problems])
-        for k, found in enumerate(solutions):
-            if (
-                max([found.gap + found.error, *(gap for gap, _ in found.unfinished_folds)])
-                > self.tol
-            ):
-                (solutions[k],) = self._solve_to_tol([problems[k]])
+        solutions: list[Solution] = []
+        for has_choice, run in groupby(problems, self._has_choice):
+            if has_choice:
+                solutions += [solve_with_folds(self._solve_alone, problem) for problem in run]
             else:
-                found.stop, found.unfinished_folds = "converged", ()
+                solutions += super()._solve_together([*run])
         return solutions
 
-    def _solve_to_tol(self, problems: Sequence[Problem]) -> list[Solution]:
-        if self.max_iter is None and any(map(_narrow_width, problems)):
-            return [solve_with_folds(self._solve_linear, problem) for problem in problems]
-        return super()._solve_together(problems)
+    def _has_choice(self, problem: Problem) -> bool:
+        return self.max_iter is None and (_is_tiny(problem) or _narrow_width(problem) > 0)
 
-    def _solve_linear(self, problem: Problem) -> Solution:
+    def _solve_alone(self, problem: Problem) -> Solution:
+        if _is_tiny(problem):
+            finest = SMO(min(self.tol, _FINEST), _POLISHING_STEPS, self.cache_size)
+            solution = finest.solve(replace(problem, matrix=problem.matrix.exact))
+            if solution.gap + solution.error <= self.tol:
+                return replace(solution, stop="converged")
         count, width = len(problem.rows), _narrow_width(problem)
         if not width or count * width > _LARGEST or not np.isfinite(problem.upper).all():
             return SMO(self.tol, None, self.cache_size).solve(problem)
@@ -72,6 +64,16 @@ class Automatic(SMO):
             if solution.stop != "max_iter":
                 return solution
         return InteriorPoint(self.tol).solve(problem)
+
+
+def _is_tiny(problem: Problem) -> bool:
+    """Tell whether a problem is one whose digits a user is likely to read, and can have cheaply.
+
+    People check a linear model's weights against a textbook's, and a kernel of their own against
+    the linear one. With other kernels the extra steps would only slow a small fit.
+    """
+    matrix = problem.matrix
+    return len(problem.rows) <= _TINY and (matrix.from_user or isinstance(matrix, LinearMatrix))
 
 
 def _narrow_width(problem: Problem) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 from widemargin.matrix.cache import cache_bytes
 from widemargin.solvers import NAMED, Solver
 
-_FEW_ROWS = 200  # See `Automatic`.
 _RANGES = {
     "C": ("above 0", lambda C: C > 0),
     "nu": ("above 0 and at most 1", lambda nu: 0 < nu <= 1),
@@ -58,17 +57,17 @@ class Settings:
         """The factor on the bounds, by which a warm start grows."""
         return self.parameters.get("C", 1.0)
 
-    def solver_for(self, rows: int, sharers: int) -> Solver:
-        """Give the solver for that many rows, with its share of the memory among several."""
+    def solver_for(self, sharers: int) -> Solver:
+        """Give the solver, with its share of the memory when several run side by side."""
         if not isinstance(self.solver, str):
             return self.solver
         settings = {
             "tol": self.tol,
-            "max_iter": None if self.max_iter < 0 else int(self.max_iter),
             "cache_size": cache_bytes(self.cache_size) / 2**20 / sharers,
             "random_state": self.seed,
-            "polish": rows <= _FEW_ROWS,
         }
+        if self.max_iter >= 0:
+            settings["max_iter"] = int(self.max_iter)
         kind = NAMED[self.solver]
         return kind(**{f.name: settings[f.name] for f in fields(kind) if f.name in settings})
 

@@ -1,11 +1,12 @@
 """Pose the problems of a fit, have them solved, and gather the solutions into a model."""
 
+import math
 from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from widemargin.arrays import Array, Data, require_finite
+from widemargin.arrays import Array, Data, overflow_error, read_only, require_finite
 from widemargin.jit.threads import Team, single_threaded_blas
 from widemargin.kernels import Linear, Precomputed
 from widemargin.matrix.binding import Placement, bind
@@ -58,10 +59,11 @@ class Trainer:
         count = len(pairs.classes)
         watch.problems += count * (1 + FOLDS * settings.probability)
         sharers = min(self.team.size, count * (FOLDS if settings.probability else 1))
-        solver = settings.solver_for(sum(map(len, pairs.groups)), sharers)
+        solver = settings.solver_for(sharers)
         lists = _deal(pairs.sizes, self.matrix.cost, 1 + self.team.spare.item())
         try:
-            with single_threaded_blas(self.matrix.uses_blas):
+            # A Newton step on one thread must not lift the limit under one on another.
+            with single_threaded_blas(self.matrix.uses_blas or sharers > 1):
                 self.team.map(partial(pairs.solve, solver), lists)
         except BaseException:
             watch.cancelled = True
@@ -72,6 +74,8 @@ class Trainer:
                 "The classes overlap so much that the margin is 0. "
                 "Raise nu, scale the data, or use SVC."
             )
+        if not all(math.isfinite(o.objective) for o in outputs if o.stop == "converged"):
+            raise overflow_error()
         used = pairs.coefficients.any(axis=0)
         support = [group[used[group]] for group in pairs.groups]
         model = Model(
@@ -126,7 +130,7 @@ class _Pairs:
         self.formulation = FORMULATIONS[settings.formulation]
         self.groups = groups = targets.groups()
         self.classes = class_pairs(len(groups)) or [(0, 0)]
-        self.sizes = [len(groups[a]) + len(groups[b]) for a, b in self.classes]
+        self.sizes = [len(groups[a]) + len(groups[b]) * (a != b) for a, b in self.classes]
         count = len(targets.weights)
         self.coefficients = np.zeros((max(len(groups) - 1, 1), count))
         """As in `Model`, but with a column for every training row."""
@@ -140,7 +144,9 @@ class _Pairs:
             present = model.support < count
             self.guesses[:, model.support[present]] = model.coefficients[:, present]
         self._longest = max(map(len, groups))
-        self._signs = np.array([1.0, -1.0]).repeat(self._longest)  # Each pair views its part.
+        self._signs = read_only(
+            np.array([1.0, -1.0]).repeat(self._longest)
+        )  # Each pair views a part.
 
     def solve(self, solver: Solver, pairs: list[int]) -> None:
         """Solve these pairs as one list of problems, and enter the results."""
@@ -154,8 +160,7 @@ class _Pairs:
         if self.folds is not None:
             self._add_folds(pairs, problems, spans, folds := self.folds[rows])
 
-        solve_many = getattr(solver, "solve_many", None) or partial(Solver.solve_many, solver)
-        solutions = solve_many(problems)
+        solutions = getattr(type(solver), "solve_many", Solver.solve_many)(solver, problems)
 
         outputs = [*map(Output.of, problems, solutions)]
         if self.formulation.purpose == "novelty":

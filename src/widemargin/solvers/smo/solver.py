@@ -94,7 +94,7 @@ class SMO(Solver):
     def _run(self, problem: Problem, packed: Packed) -> list[Solution]:
         """Make one compiled call, with the matrix and the watch of this `problem`."""
         matrix, watch, most = problem.matrix, problem.watch, packed.most
-        heavy = packed.alpha.max() * max(matrix.magnitude, 1) > _HEAVIEST
+        heavy = max(packed.alpha.max() * max(matrix.magnitude, 1), packed.linear.max()) > _HEAVIEST
         matrix = matrix.exact if heavy else matrix.quick
         budget, handles = cache_bytes(self.cache_size), list[Handle]()
         size = min(budget, 8 * most * (most + 64)) if matrix.cost > COSTLY else 0
