@@ -78,9 +78,15 @@ def subroutine_of_sums[F: Callable](function: F) -> F:
     return subroutine(function, _FAST | {"reassoc"})
 
 
-def inlined[F: Callable](function: F) -> F:
+def inlined[F: Callable](function: F, forceinline: bool = False) -> F:
     """Compile a small function into each of its callers."""
-    return cast(F, numba.njit(fastmath=_FAST, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options = {"fastmath": _FAST, "no_cpython_wrapper": True, "forceinline": forceinline}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
+
+
+def always_inlined[F: Callable](function: F) -> F:
+    """Do so with a function that LLVM would think too large."""
+    return inlined(function, forceinline=True)
 
 
 class _CompileNotice(event.Listener):

@@ -172,6 +172,36 @@ def load(_: Any, array: Any, offset: Any, registers: Any) -> Typed:
 
 
 @intrinsic
+def load_float64(_: Any, array: Any, offset: Any) -> Typed:
+    """Load one register of float64 from an array of either precision."""
+    stored, vector = (Vector(kind, REGISTER_BYTES // 8) for kind in (array.dtype, types.float64))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, stored.lanes)
+        values = builder.load(builder.bitcast(address, stored.floats.as_pointer()), align=1)
+        return builder.fpext(values, vector.floats)
+
+    return vector(array, offset), emit
+
+
+@intrinsic
+def nonzero_lanes(_: Any, vector: Any) -> Typed:
+    """Give an integer with a bit for each lane that is not 0. NaN is not."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", arguments[0], vector.floats(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), WORD)
+
+    return types.int64(vector), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Typed:
+    """Give the position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(x[0], cgutils.false_bit)
+
+
+@intrinsic
 def load_until(_: Any, array: Any, offset: Any, end: Any) -> Typed:
     """Load one register, with zeros in place of the elements from `end` on."""
     vector = Vector.spanning(array, types.literal(1))

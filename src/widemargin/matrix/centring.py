@@ -11,6 +11,8 @@ from widemargin.arrays import Array, Data, is_sparse
 
 NO_ORIGIN: Array = np.empty(0)
 _SAMPLE = 31
+_COSTLY_COPY = 200_000  # values
+_FAR = 16  # times the span of a column
 
 
 def sample_of(data: Data) -> Data:
@@ -33,8 +35,14 @@ def centre_of(data: Data) -> Array | None:
 
 
 def origin_of(data: Data) -> Array:
-    """Give the centre, or an empty array where that is zero."""
+    """Give the centre, or an empty array where that is zero.
+
+    Moving sparse rows means copying them, so many are moved only for an offset that costs digits.
+    """
     centre = centre_of(data)
+    if centre is not None and is_sparse(data) and data.nnz > _COSTLY_COPY:
+        spans = np.ptp(sample_of(data)[:, np.flatnonzero(centre)].toarray(), axis=0)
+        centre *= (abs(centre[centre != 0]) > _FAR * spans).any()
     return centre if centre is not None and centre.any() else NO_ORIGIN
 
 

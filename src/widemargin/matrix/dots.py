@@ -1,4 +1,4 @@
-"""Two products of data with weights that BLAS cannot give: repeatable, and free of cancellation."""
+"""Products of data with weights that BLAS cannot give: repeatable, and free of cancellation."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -46,6 +46,19 @@ def weighted_sums(data: Data, origin: Array, rows: Array, weights: Data) -> Arra
     rows, (values, starts, columns) = np.array(rows, np.int64), map(read_only, stored)
     _add_up(values, starts, columns, origin, ends, rows, factors, np.zeros(width), sums)
     return sums[0] if weights.ndim == 1 else sums.T
+
+
+def column_maxima(data: Data) -> Array:
+    """Give the largest size of a value in each column of a canonical CSR matrix."""
+    largest = np.zeros(data.shape[1])
+    _raise_maxima(read_only(data.data), read_only(data.indices), largest)
+    return largest
+
+
+@compiled
+def _raise_maxima(values: Array, columns: Array, largest: Array) -> None:
+    for k in range(len(values)):
+        put(largest, at(columns, k), max(at(largest, at(columns, k)), abs(at(values, k))))
 
 
 @compiled_sums

@@ -6,7 +6,8 @@ import numpy as np
 
 from widemargin.arrays import Array, Data, is_sparse
 from widemargin.matrix.centring import shifted
-from widemargin.matrix.dots import row_products, weighted_sums
+from widemargin.matrix.design import DesignMatrix
+from widemargin.matrix.dots import column_maxima, row_products, weighted_sums
 from widemargin.matrix.protocol import KernelMatrix, Weights
 from widemargin.matrix.rounding import U64, ErrorBound
 
@@ -29,6 +30,11 @@ class LinearMatrix(KernelMatrix):
         if self.dtype == np.float64:
             return self
         return LinearMatrix(self.down, self.across, self.origin, self._blocks.exact)
+
+    @cached_property
+    def design(self) -> DesignMatrix:
+        """The rows, for a solver that keeps the weight vector itself."""
+        return DesignMatrix.of(self.down, 0.0, self._blocks.team)
 
     @property
     def bound(self) -> ErrorBound:
@@ -55,8 +61,7 @@ class LinearMatrix(KernelMatrix):
         """For each column, the most that a weight of 1 there can lose in a row's sum."""
         data = self.down
         if is_sparse(data):
-            terms, largest = np.diff(data.indptr).max(), np.zeros(data.shape[1])
-            np.maximum.at(largest, data.indices, abs(data.data))
+            terms, largest = np.diff(data.indptr).max(), column_maxima(data)
         else:
             terms, largest = data.shape[1], abs(data).max(axis=0).astype(float)
         return (terms + 5) * U64 * largest

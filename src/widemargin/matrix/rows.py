@@ -19,6 +19,7 @@ from widemargin.jit.simd import at, put
 from widemargin.jit.structs import Struct
 from widemargin.jit.threads import Team
 from widemargin.matrix.centring import centre_of, sample_of, shifted
+from widemargin.matrix.design import DesignMatrix, sparse_rows
 from widemargin.matrix.rounding import ROUNDOFF, U64
 
 _SPARSE_COST = 2.0  # a stored non-zero costs the loop this many dense columns
@@ -68,7 +69,7 @@ class RowLayout:
         if self.dense:
             values, starts, columns = self._dense(densified(data), dtype, norms, team)
         elif is_sparse(data):
-            values, starts, columns = self._kept_sparse(data, norms)
+            values, starts, columns = self._kept_sparse(data, norms, team)
         else:
             values, starts, columns = self._made_sparse(data, norms, team)
         if not (largest := norms.max(initial=0)) < 1e300:
@@ -110,11 +111,10 @@ class RowLayout:
         team.split(count, width, lambda a, b: _fill(source, origin, a, b, starts, values, columns))
         return values, starts, columns
 
-    def _kept_sparse(self, data: Data, norms: Array) -> tuple[Array, ...]:
+    def _kept_sparse(self, data: Data, norms: Array, team: Team) -> tuple[Array, ...]:
         data = shifted(data, self.centre)
         values, starts = np.ascontiguousarray(data.data, float), data.indptr.astype(np.int64)
-        with np.errstate(over="ignore", invalid="ignore"):  # `arrange` reports these.
-            norms[:] = _row_sums(np.square(values), starts)
+        norms[:] = DesignMatrix(sparse_rows(data), len(norms), team).norms
         return values, starts, data.indices.astype(np.uint32)
 
 

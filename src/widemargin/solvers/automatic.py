@@ -1,4 +1,4 @@
-"""Choose between SMO and the interior-point method."""
+"""Choose among SMO, the interior-point method and coordinate descent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from widemargin.matrix.linear import LinearMatrix
 from widemargin.problems import Problem
 from widemargin.solvers.interior_point import InteriorPoint
+from widemargin.solvers.linear.kernel import solve_by_descent, suits_descent
 from widemargin.solvers.smo.solver import SMO
 from widemargin.solvers.solution import Solution, solve_with_folds
 
@@ -18,7 +19,10 @@ _TINY, _FINEST, _POLISHING_STEPS = 128, 1e-10, 1000  # variables, their tol, and
 
 @dataclass(frozen=True)
 class Automatic(SMO):
-    """SMO, except for the linear kernel on narrow data, where its time depends on C and scaling.
+    """SMO, except for the linear kernel.
+
+    On narrow data, where SMO's time depends on C and scaling, that gets the interior-point method.
+    On wide sparse data, a soft-margin classifier gets the coordinate descent of `LinearSVC`.
 
     Parameters
     ----------
@@ -46,7 +50,8 @@ class Automatic(SMO):
         return solutions
 
     def _has_choice(self, problem: Problem) -> bool:
-        return self.max_iter is None and (_is_tiny(problem) or _narrow_width(problem) > 0)
+        special = _is_tiny(problem) or _narrow_width(problem) > 0 or suits_descent(problem)
+        return self.max_iter is None and special
 
     def _solve_alone(self, problem: Problem) -> Solution:
         if _is_tiny(problem):
@@ -56,7 +61,10 @@ class Automatic(SMO):
                 return replace(solution, stop="converged")
         count, width = len(problem.rows), _narrow_width(problem)
         if not width or count * width > _LARGEST or not np.isfinite(problem.upper).all():
-            return SMO(self.tol, None, self.cache_size).solve(problem)
+            smo = SMO(self.tol, None, self.cache_size)
+            if suits_descent(problem):
+                return solve_by_descent(problem, self.tol, smo)
+            return smo.solve(problem)
         if count < 2000 or width > 64:
             # Either could win, so SMO gets about a third of the time that the other would take.
             steps = 4000 + count * (width * width + 100 * width) // 4000
