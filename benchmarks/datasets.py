@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_files
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 REGRESSION = {"abalone", "cadata", "cpusmall", "flights"}
 KEPT_SPARSE = {"reuters_moneyfx"}
+TEXTS = {"imdb": 2, "imdb-words": 1, "newsgroups": 1}  # the most words in a term
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,16 @@ def load(folder: Path, name: str) -> Split:
     """
     if name.startswith("fashion-"):
         return _fashion_mnist(int(name.split("-")[1]), parity=name.endswith("-parity"))
+    if name in TEXTS:
+        table = pd.read_csv(folder / f"{name.partition('-')[0]}.csv")
+        terms = TfidfVectorizer(min_df=2, sublinear_tf=True, ngram_range=(1, TEXTS[name]))
+        return Split(*_split(terms.fit_transform(table.iloc[:, 0]), table.iloc[:, 1].to_numpy(str)))
     X, y, X_test, y_test = _read(folder, name)
     if sp.issparse(X) and name not in KEPT_SPARSE:
         X, X_test = X.toarray(), X_test.toarray()
+    elif sp.issparse(X):  # scikit-learn's SVMs refuse 64-bit indices.
+        for rows in (X, X_test):
+            rows.indices, rows.indptr = sp.safely_cast_index_arrays(rows, np.int32)
     if abs(X).max() > 1.5:
         low, span = X.min(axis=0), np.ptp(X, axis=0)
         span[span == 0] = 1

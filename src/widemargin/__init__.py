@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from widemargin.auto.estimators import AutoSVR as AutoSVR
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.linear import LinearSVC as LinearSVC
+    from widemargin.estimators.linear import LinearSVR as LinearSVR
+    from widemargin.estimators.linear import l1_min_c as l1_min_c
     from widemargin.estimators.novelty import OneClassSVM as OneClassSVM
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
@@ -35,6 +38,9 @@ _HOMES = {
     "SVR": "estimators.regressors",
     "NuSVR": "estimators.regressors",
     "OneClassSVM": "estimators.novelty",
+    "LinearSVC": "estimators.linear",
+    "LinearSVR": "estimators.linear",
+    "l1_min_c": "estimators.linear",
     "AutoSVC": "auto.estimators",
     "AutoOneClass": "auto.estimators",
     "AutoSVR": "auto.estimators",

@@ -12,7 +12,8 @@ from sklearn import svm
 
 import widemargin
 
-OURS = {name: getattr(widemargin, name) for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")}
+NAMES = "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "l1_min_c"
+OURS = {name: getattr(widemargin, name) for name in NAMES}
 
 WORDING = "It pins the wording of a message."
 PRIVATE = "It pins a private attribute."
@@ -25,6 +26,9 @@ EXPECTED_FAILURES = {
     "test_svc_nonfinite_params": WORDING,
     "test_libsvm_convergence_warnings": WORDING,
     "test_timeout[*": WORDING,
+    "test_linear_svm_convergence_warnings": WORDING,
+    "test_linearsvc_parameters?False-l2-hinge]": "dual has no effect.",
+    "test_linearsvc_parameters?True-l1-squared_hinge]": "dual has no effect.",
     "test_probability_raises_futurewarning[*": "probability is not deprecated.",
     "test_svc_nusvc_probA_probB_deprecated[*": "probA_ and probB_ are not deprecated.",
     "test_negative_weights_svc_leave_just_one_label[*": NEGATIVE,
@@ -43,7 +47,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def upstream_tests(module_name):
     """Give a module's tests, except those that never reach one of our classes."""
-    with mock.patch.multiple(svm, **OURS), warnings.catch_warnings():  # Parameters name classes.
+    bounds = mock.patch("sklearn.svm._bounds.l1_min_c", widemargin.l1_min_c)
+    # Parameters name classes, and so do imports.
+    with mock.patch.multiple(svm, **OURS), bounds, warnings.catch_warnings():
         warnings.simplefilter("ignore", pytest.PytestUnknownMarkWarning)
         module = import_module(f"sklearn.svm.tests.{module_name}")
     return {
@@ -51,12 +57,13 @@ def upstream_tests(module_name):
         for name, test in vars(module).items()
         if name.startswith("test_")
         and inspect.isfunction(test)
-        and re.search(rf"\b({'|'.join(OURS)})\b", inspect.getsource(test))
+        and re.search(rf"({'|'.join(OURS)})\b", inspect.getsource(test))
     }
 
 
 TestDense = type("TestDense", (), upstream_tests("test_svm"))
 TestSparse = type("TestSparse", (), upstream_tests("test_sparse"))
+TestBounds = type("TestBounds", (), upstream_tests("test_bounds"))
 
 
 @pytest.fixture

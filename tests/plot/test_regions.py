@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, AutoSVC, AutoSVR, OneClassSVM, Tuned, load, plot, save
+from widemargin import SVC, SVR, AutoSVC, AutoSVR, LinearSVC, OneClassSVM, Tuned, load, plot, save
 
 X, Y = blobs(0, [30, 31], 1.5)
 
@@ -154,3 +154,16 @@ def test_without_targets_only_the_rows_shown_are_predicted(ax):
     dots = plot.boundary(model, rows, ax=ax).collections[1]
     assert dots.get_array().data == pytest.approx(model.predict(dots.get_offsets().data))
     assert ax.texts[0].get_text() == "2,000 of 2,500 rows shown"
+
+
+def test_a_linear_classifier_has_margins_and_no_support_vectors(ax):
+    plot.boundary(model := LinearSVC().fit(X, Y), X, Y, ax=ax)
+    assert abs(model.decision_function(drawn(ax, "margin"))) == pytest.approx(1, abs=1e-6)
+    assert legend(ax) == ["0", "1", "boundary", "margin"]
+
+
+def test_linear_classes_meet_where_their_values_tie(ax):
+    rows, y = blobs(0, [20, 20, 20], 2)
+    plot.boundary(model := LinearSVC().fit(rows, y), rows, y, ax=ax)
+    runner_up, top = np.sort(model.decision_function(drawn(ax, "boundary"))).T[-2:]
+    assert np.quantile(top - runner_up, 0.9) < 1e-6

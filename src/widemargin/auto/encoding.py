@@ -144,6 +144,31 @@ class Preparation:
             rows = coded(frames.prediction_table(X, self.columns, self.named), used(self.columns))
         return self.encoding.apply(rows)
 
+    def unscaled(self, weights: Array, intercepts: Array) -> tuple[Array, Array, list[str]]:
+        """Restate a linear machine's weights in the units of the user's columns, and name them.
+
+        A column that was set aside has a weight of 0. A category has one for each of its levels,
+        and a column that had blanks has one more for those.
+        """
+        encoding, restated = self.encoding, np.zeros(weights.shape)
+        if isinstance(encoding, SparseScaling):
+            restated[:, encoding.numbers] = weights[:, encoding.numbers] / encoding.scales
+            names = [f"x{place}" for place in range(encoding.width)]
+            return restated if len(encoding.numbers) else weights, intercepts, names
+        count, columns = len(encoding.numbers), used(self.columns)
+        slopes = weights[:, :count] / encoding.scales
+        terms: dict[str, list[tuple[str, Array]]] = {column.name: [] for column in self.columns}
+        for place, slope in zip(encoding.numbers, slopes.T, strict=True):
+            terms[columns[place].name].append((columns[place].name, slope))
+        for (place, code), step in zip(encoding.indicators, weights[:, count:].T, strict=True):
+            name, levels = columns[place].name, columns[place].levels
+            terms[name].append(
+                (f"{name} is blank" if code == MISSING else f"{name}={levels[code]}", step)
+            )
+        ordered = [term for name, own in terms.items() for term in own or [(name, 0 * intercepts)]]
+        restated = np.column_stack([weight for _, weight in ordered])
+        return restated, intercepts - slopes @ encoding.centres, [name for name, _ in ordered]
+
 
 def coded(table: Table, columns: Sequence[Column]) -> Array:
     """Give the columns as floats. A missing cell is NaN.

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.arrays import Array
+from widemargin.arrays import Array, densified
 from widemargin.auto.encoding import Preparation
 from widemargin.auto.search import SettingsSearch
 from widemargin.auto.summary import Summary
@@ -89,6 +89,23 @@ class Auto(BaseEstimator):
         """The preparation and the machine, as a pipeline."""
         prepare = FunctionTransformer(self.preparation_.transform)
         return Pipeline([("prepare", prepare), ("machine", self.machine_)])
+
+    @property
+    def coef_(self) -> Array:
+        """With the linear kernel, each output's weight on each of `coef_names_`, in its unit."""
+        return self._linear_terms()[0]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._linear_terms()[1]
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """The columns in order, with "name=level" for a category and "name is blank" for blanks."""
+        return self._linear_terms()[2]
+
+    def _linear_terms(self) -> tuple[Array, Array, list[str]]:
+        return self.preparation_.unscaled(densified(self.machine_.coef_), self.machine_.intercept_)
 
     def _target(self, y: Any, count: int) -> Target:
         return Target(count)
@@ -190,6 +207,8 @@ class AutoSVC(ClassifierMixin, AutoSupervised):
         How each column is read, or why it was set aside.
     machine_ : SVC or NuSVC
         Fitted on the encoded rows.
+    coef_, intercept_, coef_names_
+        With `kernel="linear"`, the weights in the columns' own units, and what each is for.
 
     Examples
     --------

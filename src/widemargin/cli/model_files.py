@@ -7,10 +7,11 @@ from widemargin.cli.output import Description, aligned, names_of_classes, show, 
 from widemargin.cli.predictor import Predictor
 from widemargin.io import exports
 from widemargin.io.atomic import check_outputs
+from widemargin.io.document import LinearRecord
 from widemargin.tables.names import listed
 from widemargin.tables.schema import CLOCKS, Column, used
 
-_SHOWN = ("C", "nu", "epsilon", "class_weight", "solver", "tol")
+_SHOWN = ("C", "nu", "epsilon", "loss", "penalty", "multi_class", "class_weight", "solver", "tol")
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -28,8 +29,11 @@ def inspect(model: str, json: bool) -> None:
 
 def _add_wrapper(description: Description, predictor: Predictor) -> None:
     strategy, members = type(predictor.wrapper).__name__, predictor.wrapper.estimators_
-    vectors = sum(len(getattr(member, "machine_", member).support_) for member in members)
-    text = f"{strategy} of {len(members)}, with {vectors:,} support vectors in all"
+    machines = (getattr(member, "machine_", member) for member in members)
+    vectors = sum(len(getattr(machine, "support_", ())) for machine in machines)
+    text = f"{strategy} of {len(members)}" + f", with {vectors:,} support vectors in all" * (
+        vectors > 0
+    )
     description.add("Machine", text, strategy=strategy, members=len(members))
     classes = names_of_classes(predictor.classes)
     description.add("Classes", listed(classes), support_vectors=vectors, classes=classes)
@@ -45,8 +49,8 @@ def _add_machine(description: Description, predictor: Predictor) -> None:
         settings = {name: record.parameters[name] for name in _SHOWN if name in record.parameters}
         text = ", ".join(f"{name} = {value}" for name, value in settings.items())
         description.add("Settings", text, parameters=settings)
-        gap = record.gap
-        description.add("KKT gap", None if gap is None else f"{gap:.2g}", gap=gap)
+        gap, kind = record.gap, "Duality" if isinstance(record, LinearRecord) else "KKT"
+        description.add(f"{kind} gap", None if gap is None else f"{gap:.2g}", gap=gap)
 
 
 def _notation(column: Column) -> Iterator[str]:

@@ -13,6 +13,7 @@ from widemargin.tables.schema import Column, used
 
 if TYPE_CHECKING:  # --help loads no NumPy.
     from widemargin.auto.summary import Summary
+    from widemargin.linear_model import LinearModel
     from widemargin.model import Model
 
 _MOST_NOTES = 10
@@ -85,11 +86,16 @@ class Description:
         if text not in (None, ""):
             self.lines.append((title, str(text)))
 
-    def add_model(self, model: Model) -> None:
+    def add_model(self, model: Model | LinearModel) -> None:
         formulation, kernel = model.formulation.replace("_", "-"), str(model.kernel)
-        self.add("Machine", f"{formulation}, {kernel}", formulation=formulation, kernel=kernel)
-        vectors, features = len(model.support), model.n_features
-        size = f"{counted(vectors, 'support vector')} of {counted(features, 'feature')}"
+        support, features = getattr(model, "support", None), model.n_features
+        if support is None:
+            machine, vectors, held = formulation, 0, counted(len(model.intercepts), "weight vector")
+        else:
+            machine, vectors = f"{formulation}, {kernel}", len(support)
+            held = counted(vectors, "support vector")
+        self.add("Machine", machine, formulation=formulation, kernel=kernel)
+        size = f"{held} of {counted(features, 'feature')}"
         self.add("Size", size, features=features, support_vectors=vectors)
         if model.classes is not None:
             names, calibrated = names_of_classes(model.classes), model.sigmoids is not None

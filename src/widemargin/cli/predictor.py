@@ -14,13 +14,14 @@ from widemargin.io.document import AutoRecord, MachineRecord, WrapperRecord
 from widemargin.io.exports import widened
 from widemargin.io.preparations import parts_of
 from widemargin.kernels import Precomputed
+from widemargin.linear_model import LinearModel
 from widemargin.matrix.binding import Placement
 from widemargin.model import Model
 
 
 @dataclass(frozen=True)
 class Predictor:
-    model: Model
+    model: Model | LinearModel
     """For a wrapper, that of its first member."""
     record: MachineRecord | None = None
     preparation: Preparation | None = None
@@ -43,7 +44,10 @@ class Predictor:
 
             wrapper = learner_of(record)
             for member in wrapper.estimators_:
-                getattr(member, "machine_", member).set_params(**vars(placement))
+                machine = getattr(member, "machine_", member)
+                machine.set_params(
+                    **{k: v for k, v in vars(placement).items() if k in vars(machine)}
+                )
             return replace(cls._of(record.members[0], placement), wrapper=wrapper)
         if isinstance(record, AutoRecord):
             preparation, model = parts_of(record)
@@ -74,6 +78,8 @@ class Predictor:
     @property
     def may_lack_index_0(self) -> bool:
         """Tell whether its LIBSVM text may have counted from 0, with nothing in that column."""
+        if isinstance(self.model, LinearModel):
+            return False
         assumed = self.model.first_index == 1 and not self.model.first_index_given
         return assumed and not isinstance(self.model.kernel, Precomputed)
 
@@ -81,13 +87,16 @@ class Predictor:
     def takes_wider_rows(self) -> bool:
         """Tell whether an index that training never saw adds to distances, as it does in LIBSVM.
 
-        Scaling drops such an index, as svm-scale does.
+        Scaling drops such an index, as svm-scale does, and a linear model has no weight for it.
         """
         encoding = self.preparation and self.preparation.encoding
         raw = encoding is None or (
             isinstance(encoding, SparseScaling) and not len(encoding.numbers)
         )
-        return raw and self.wrapper is None and not isinstance(self.model.kernel, Precomputed)
+        by_vectors = isinstance(self.model, Model) and not isinstance(
+            self.model.kernel, Precomputed
+        )
+        return raw and self.wrapper is None and by_vectors
 
     def predict(self, X: Any) -> Array:
         if self.wrapper is not None:
@@ -103,8 +112,9 @@ class Predictor:
         probabilities = model.probabilities(rows)
         return np.asarray(model.classes)[probabilities.argmax(axis=1)], probabilities
 
-    def _prepared(self, X: Any) -> tuple[Model, Any]:
+    def _prepared(self, X: Any) -> tuple[Model | LinearModel, Any]:
         if is_sparse(X) and X.shape[1] > self.n_features and self.takes_wider_rows:
+            assert isinstance(self.model, Model)
             return widened(self.model, np.arange(self.n_features), X.shape[1]), X
         if self.preparation is not None:
             return self.model, self.preparation.transform(X)

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -9,11 +10,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.arrays import Array, Data, count_rows
-from widemargin.estimators.inputs import checked_data
-from widemargin.kernels import is_built_in
+from widemargin.estimators.inputs import checked_data, reading_of
 from widemargin.matrix.binding import Placement
 from widemargin.model_selection.batch import Batch, Fold, Outcome
-from widemargin.training.fit import Fit
 from widemargin.training.paths import run
 from widemargin.training.sharing import Job
 from widemargin.training.targets import checked_weights
@@ -27,8 +26,9 @@ def fit_together(batch: Batch) -> None:
     for index, task in enumerate(batch.tasks):
         learner = task.learner
         try:
-            threads = batch.threads if learner.n_threads is None else learner.n_threads
-            placement = Placement(threads, learner.device, learner.scheduler)
+            placement = learner._placement()
+            if placement.n_threads is None:
+                placement = replace(placement, n_threads=batch.threads)
             job = maker.job(index, learner, task.fold)
         except Exception as error:
             batch.deliver(index, error)
@@ -60,12 +60,12 @@ class _Jobs:
         targets = partial(self._targets, kind, fold)
         fail = partial(self._batch.deliver, index)
 
-        def adopt(fit: Fit) -> Any:
+        def adopt(fit: Any) -> Any:
             fitted = copy.copy(learner)
             fitted.__dict__ |= columns
             return fitted._adopt_fit(fit, targets(), data)
 
-        def finish(fit: Fit, predictions: Array | None) -> None:
+        def finish(fit: Any, predictions: Array | None) -> None:
             try:
                 if warning := fit.warning:
                     warnings.warn(warning, ConvergenceWarning, stacklevel=1)
@@ -79,7 +79,7 @@ class _Jobs:
 
     def _checked(self, learner: Any, X: Any) -> tuple[Data, dict[str, Any]]:
         """Give the rows, and the attributes that describe their columns."""
-        key = id(X), callable(learner.kernel) and not is_built_in(learner.kernel)
+        key = id(X), reading_of(learner)
         if key not in self._data:
             data = checked_data(reader := copy.copy(learner), X, reset=True)
             columns = {k: v for k, v in vars(reader).items() if k.endswith("_in_")}

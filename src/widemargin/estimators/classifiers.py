@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Array
 from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.kernel_machine import KernelMachine
 from widemargin.estimators.machine import SupportVectorMachine, estimator
 from widemargin.model import Model
 from widemargin.training.targets import Targets
@@ -21,37 +22,20 @@ def _has_probabilities(classifier: Any) -> bool:
 
 
 @estimator
-class Classifier(ClassifierMixin, SupportVectorMachine):
+class BaseClassifier(ClassifierMixin, SupportVectorMachine):
     _documented = """\
     probability : bool, default=False
         Whether to calibrate probabilities on five folds. `predict` then gives the likeliest class.
     class_weight : dict or "balanced", optional
-        A factor on the weight of each class's rows. "balanced" makes the classes weigh the same.
-    decision_function_shape : {"ovr", "ovo"}, default="ovr"
-        Whether `decision_function` has a column for each class, or for each pair of classes.
-    break_ties : bool, default=True
-        Whether decision values settle a tied vote. Otherwise the first class wins it."""
+        A factor on the weight of each class's rows. "balanced" makes the classes weigh the same."""
 
     probability: bool = False
     class_weight: Any = None
-    decision_function_shape: str = "ovr"
-    break_ties: bool = True
 
     def predict(self, X: Any) -> Array:
-        """Give the class with the most votes, or with `probability=True` the most probable one."""
+        """Give the winning class, or with `probability=True` the most probable one."""
         model, data = self._ready(X)
         return model.predict(data)
-
-    def decision_function(self, X: Any) -> Array:
-        """Give a value for each row, positive for `classes_[1]`.
-
-        With more than two classes, give a score for each class, or with
-        `decision_function_shape="ovo"` a value for each pair, positive for its first class.
-        """
-        model, data = self._ready(X)
-        if len(self.classes_) == 2:
-            return -model.values(data)[:, 0]
-        return model.values(data) if self.decision_function_shape == "ovo" else model.scores(data)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -69,10 +53,36 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             return np.log(self.predict_proba(X))
 
     def _targets(self, y: Any, weights: Array) -> Targets:
-        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
-            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}.")
         labels = checked_targets(self, y, len(weights), labels=True)
         return Targets.labelled(labels, weights, self.class_weight)
+
+
+@estimator
+class Classifier(BaseClassifier, KernelMachine):
+    _documented = """\
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class, or for each pair of classes.
+    break_ties : bool, default=True
+        Whether decision values settle a tied vote. Otherwise the first class wins it."""
+
+    decision_function_shape: str = "ovr"
+    break_ties: bool = True
+
+    def decision_function(self, X: Any) -> Array:
+        """Give a value for each row, positive for `classes_[1]`.
+
+        With more than two classes, give a score for each class, or with
+        `decision_function_shape="ovo"` a value for each pair, positive for its first class.
+        """
+        model, data = self._ready(X)
+        if len(self.classes_) == 2:
+            return -model.values(data)[:, 0]
+        return model.values(data) if self.decision_function_shape == "ovo" else model.scores(data)
+
+    def _targets(self, y: Any, weights: Array) -> Targets:
+        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', not {shape!r}.")
+        return super()._targets(y, weights)
 
     def _adopt(self, model: Model) -> Self:
         self.classes_: Any = model.classes

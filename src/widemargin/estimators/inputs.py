@@ -1,10 +1,11 @@
 """Check what users pass to an estimator.
 
 scikit-learn's validation costs more than a small fit, so plain arrays take a short path. The
-kernel matrix reads every value anyway, and it is what refuses NaN and infinity.
+engine reads every value anyway, and it is what refuses NaN and infinity.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,38 +13,58 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from widemargin.arrays import Array, Data, is_sparse, require_finite
+from widemargin.jit.threads import Team
 from widemargin.kernels import Precomputed, is_built_in
+from widemargin.matrix.design import outside_error
+from widemargin.matrix.sorting import sorted_copy
 from widemargin.model import Model
 
-_LAYOUT: Any = {"accept_sparse": "csr", "dtype": (np.float64, np.float32), "order": "C"}
+_LAYOUT: Any = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+_CSR = sp.csr_matrix, sp.csr_array
+
+
+def reading_of(estimator: Any) -> Literal["linear", "kernel", "custom"]:
+    """Tell what reads the rows. A linear model takes any layout, and checks the indices itself."""
+    if not hasattr(estimator, "kernel"):
+        return "linear"
+    return (
+        "custom" if callable(estimator.kernel) and not is_built_in(estimator.kernel) else "kernel"
+    )
 
 
 def checked_data(estimator: Any, X: Any, reset: bool) -> Data:
     """Give rows that the engine can read, and record or compare their width and column names."""
-    custom = callable(estimator.kernel) and not is_built_in(estimator.kernel)
+    reading, own = reading_of(estimator), vars(estimator)
+    linear, custom = reading == "linear", reading == "custom"
     if custom and not _is_numeric_table(X):
         return np.asarray(X) if hasattr(X, "shape") else list(X)
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
-    if plain and not custom and "feature_names_in_" not in vars(estimator):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
-            return np.ascontiguousarray(X)
-    if reset or estimator.model_.first_index is None:
-        X = validate_data(estimator, X, reset=reset, ensure_all_finite=custom, **_LAYOUT)
-    else:  # LIBSVM's files do not say how wide the rows were, so the model judges that.
-        X = check_array(X, ensure_all_finite=False, **_LAYOUT)
-        _require_known_columns(estimator.model_, X.shape[1])
-    return canonical(X) if is_sparse(X) else X
+    plain = (type(X) is np.ndarray or type(X) in _CSR) and X.ndim == 2 and 0 not in X.shape
+    plain = plain and X.dtype in _LAYOUT["dtype"] and not custom and "feature_names_in_" not in own
+    if plain and reset:
+        estimator.n_features_in_ = X.shape[1]
+    if not plain or X.shape[1] != own.get("n_features_in_"):
+        layout = _LAYOUT | {"order": None if linear else "C"}
+        if reset or estimator.model_.first_index is None:
+            X = validate_data(estimator, X, reset=reset, ensure_all_finite=custom, **layout)
+        else:  # LIBSVM's files do not say how wide the rows were, so the model judges that.
+            X = check_array(X, ensure_all_finite=False, **layout)
+            _require_known_columns(estimator.model_, X.shape[1])
+    if linear:
+        return X
+    return (
+        canonical(X, lambda: estimator._placement().team())
+        if is_sparse(X)
+        else np.ascontiguousarray(X)
+    )
 
 
-def canonical(matrix: Any) -> Data:
+def canonical(matrix: Any, team: Callable[[], Team]) -> Data:
     """Give CSR rows with sorted, distinct columns, and leave the caller's arrays as they are."""
     matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
     if matrix.nnz and not 0 <= matrix.indices.min() <= matrix.indices.max() < matrix.shape[1]:
-        raise ValueError("The sparse matrix X has a column index outside its shape.")
+        raise outside_error()
     if not matrix.has_canonical_format:
-        matrix = matrix.copy()
+        matrix = sorted_copy(matrix, team())
         matrix.sum_duplicates()
     return matrix
 

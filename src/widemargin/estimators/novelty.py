@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from widemargin.arrays import Array
-from widemargin.estimators.machine import SupportVectorMachine, estimator
+from widemargin.estimators.kernel_machine import KernelMachine
+from widemargin.estimators.machine import estimator
 from widemargin.model import Model
 from widemargin.training.targets import Targets
 
 
-class NoveltyDetector(OutlierMixin, SupportVectorMachine):
+class NoveltyDetector(OutlierMixin, KernelMachine):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of `X`. `y` is ignored."""
         return super().fit(X, y, sample_weight)

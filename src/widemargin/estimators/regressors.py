@@ -6,17 +6,23 @@ from sklearn.base import RegressorMixin
 
 from widemargin.arrays import Array
 from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.kernel_machine import KernelMachine
 from widemargin.estimators.machine import SupportVectorMachine, estimator
 from widemargin.training.targets import Targets
 
 
-class Regressor(RegressorMixin, SupportVectorMachine):
+class BaseRegressor(RegressorMixin, SupportVectorMachine):
     def predict(self, X: Any) -> Array:
         model, data = self._ready(X)
         return model.predict(data)
 
     def _targets(self, y: Any, weights: Array) -> Targets:
         return Targets(checked_targets(self, y, len(weights), labels=False), weights)
+
+
+@estimator
+class Regressor(BaseRegressor, KernelMachine):
+    """A regressor with a kernel."""
 
 
 @estimator

@@ -42,6 +42,16 @@ def space_for(
     return space
 
 
+def linear_space(loss: str, least_c: float | None, data: Data, targets: Targets) -> dict[str, Any]:
+    """Give the ranges for a linear model. With the L1 penalty, they start from `least_c`."""
+    if least_c is not None:
+        return {"C": _around(_rounded(least_c) if least_c < math.inf else 1.0, 1, 15)}
+    unit = _rounded(targets.targets.std()) if targets.classes is None else 1.0
+    cost = 1.0 if loss.startswith("squared") else unit
+    space = {"C": _around(cost / _rounded(_spread(data, 2)), -8, 8)}
+    return space if targets.classes is not None else space | {"epsilon": _around(unit, -7, -1)}
+
+
 def _around(unit: float, low: int, high: int) -> LogRange:
     return LogRange(unit * 2.0**low, unit * 2.0**high)
 

@@ -13,7 +13,7 @@ import msgspec
 from widemargin.auto.summary import Summary
 from widemargin.io.libsvm.models import is_libsvm_model, read_model
 from widemargin.io.numbers import Count, extract_arrays, write_json
-from widemargin.io.records import Labels, ModelRecord, Record, Scalar, require
+from widemargin.io.records import Labels, LinearModelRecord, ModelRecord, Record, Scalar, require
 from widemargin.model import Model
 from widemargin.tables.options import Kind
 from widemargin.tables.schema import Column
@@ -27,7 +27,7 @@ _LAST_YEAR = 2068  # Two-digit years started from 1969.
 
 
 class MachineRecord(Record, tag="machine", tag_field="type", kw_only=True):
-    """One of the five estimators."""
+    """One of the five kernel estimators."""
 
     parameters: Parameters
     feature_names: list[str] | None = None
@@ -35,11 +35,17 @@ class MachineRecord(Record, tag="machine", tag_field="type", kw_only=True):
     objective: float | None = None
     model: ModelRecord
 
-    def restored(self) -> Model:
+    def restored(self) -> Any:
         model, names = self.model.model(), self.feature_names
         named_right = names is None or len(names) == model.n_features
         require(named_right, "its names do not match its columns")
         return model
+
+
+class LinearRecord(MachineRecord, tag="linear", kw_only=True):
+    """A `LinearSVC` or a `LinearSVR`."""
+
+    model: LinearModelRecord  # type: ignore[assignment]
 
 
 class TablePreparation(Record, tag="table", tag_field="layout"):
@@ -75,10 +81,10 @@ class WrapperRecord(Record, tag="wrapper", tag_field="type", kw_only=True):
 
     strategy: Literal["one-vs-one", "one-vs-rest"]
     classes: Labels
-    members: list[MachineRecord | AutoRecord]
+    members: list[MachineRecord | LinearRecord | AutoRecord]
 
 
-LearnerRecord = MachineRecord | AutoRecord | WrapperRecord
+LearnerRecord = MachineRecord | LinearRecord | AutoRecord | WrapperRecord
 
 
 class _Versioned(msgspec.Struct):

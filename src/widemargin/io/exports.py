@@ -10,11 +10,12 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Array
 from widemargin.auto.encoding import Preparation, SparseScaling
-from widemargin.io.atomic import Transaction
+from widemargin.io.atomic import Transaction, replacing
 from widemargin.io.libsvm.models import TIE_NOTICE, changes_ties, is_libsvm_model, model_blocks
 from widemargin.io.libsvm.ranges import range_file
-from widemargin.io.onnx import Scaling, write_onnx
+from widemargin.io.onnx import Scaling, write_linear_onnx, write_onnx
 from widemargin.kernels import is_built_in, parse
+from widemargin.linear_model import LinearModel
 from widemargin.model import Model
 from widemargin.tables.names import listed
 from widemargin.tables.schema import Column, used
@@ -23,10 +24,22 @@ _HUGE_SCALE = 1e300  # A column that is divided by this has no effect.
 
 
 def export(
-    model: Model, preparation: Preparation | None, path: str | os.PathLike[str], format: str
+    model: Model | LinearModel,
+    preparation: Preparation | None,
+    path: str | os.PathLike[str],
+    format: str,
 ) -> list[str]:
     """Write the file, and for LIBSVM any range file. Give what their user must know."""
     path, notices = os.fspath(path), []
+    if isinstance(model, LinearModel):
+        if format == "libsvm":
+            raise ValueError(
+                "LIBSVM's format holds support vectors, and a linear model has only weights. "
+                "Save it as json or onnx, or train with kernel='linear'."
+            )
+        with replacing(path) as stream:
+            stream.write(write_linear_onnx(model))
+        return []
     mapping = None if preparation is None else _InputMap.of(preparation)
     if preparation and preparation.columns:
         names = [column.name for column in _inputs(preparation)]

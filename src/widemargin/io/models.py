@@ -12,12 +12,15 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.auto.estimators import Auto, AutoOneClass, AutoSVC, AutoSVR
+from widemargin.estimators.kernel_machine import KernelMachine
+from widemargin.estimators.linear import LinearMachine
 from widemargin.estimators.machine import ESTIMATORS, SupportVectorMachine
 from widemargin.io import document
 from widemargin.io.atomic import replacing
 from widemargin.io.document import (
     AutoRecord,
     LearnerRecord,
+    LinearRecord,
     MachineRecord,
     Parameters,
     WrapperRecord,
@@ -25,8 +28,9 @@ from widemargin.io.document import (
 from widemargin.io.exports import export
 from widemargin.io.libsvm.models import KERNELS, with_first_index
 from widemargin.io.preparations import parts_of, preparation_record
-from widemargin.io.records import Labels, ModelRecord, Scalar, builtin, require
+from widemargin.io.records import Labels, LinearModelRecord, ModelRecord, Scalar, builtin, require
 from widemargin.kernels import Kernel, Precomputed
+from widemargin.linear_model import LinearModel
 from widemargin.model import Model
 from widemargin.model_selection.tuned import Tuned
 from widemargin.model_selection.wrappers import OneVsOne, OneVsRest, Wrapper
@@ -98,7 +102,7 @@ def load(path: str | os.PathLike[str], *, first_index: int | None = None) -> Any
     with document.reported_as_damage(name):
         learner = _libsvm_estimator(found) if isinstance(found, Model) else learner_of(found)
     if first_index is not None:
-        if not isinstance(learner, SupportVectorMachine) or learner.model_.first_index is None:
+        if not isinstance(learner, KernelMachine) or learner.model_.first_index is None:
             raise ValueError(f"{name} is not a LIBSVM model, so it takes no first_index.")
         learner._adopt(with_first_index(learner.model_, first_index, name))
         learner.n_features_in_ = learner.model_.n_features
@@ -129,12 +133,14 @@ def record_of(learner: Any) -> Any:
             machine=record_of(learner.machine_),
         )
     names = getattr(learner, "feature_names_in_", None)
-    return MachineRecord(
+    linear = isinstance(learner, LinearMachine)
+    kinds: Any = (LinearRecord, LinearModelRecord) if linear else (MachineRecord, ModelRecord)
+    return kinds[0](
         parameters=_parameters(learner),
         feature_names=None if names is None else names.tolist(),
         gap=getattr(learner, "gap_", None),
         objective=getattr(learner, "objective_", None),
-        model=ModelRecord.of(learner._current_model()),
+        model=kinds[1].of(learner._current_model()),
     )
 
 
@@ -154,10 +160,12 @@ def learner_of(record: LearnerRecord) -> Any:
     return auto._adopt(preparation, machine, record.summary)
 
 
-def estimator_of(model: Model, **parameters: Any) -> Any:
+def estimator_of(model: Model | LinearModel, **parameters: Any) -> Any:
     """Wrap a model in a fitted estimator with the given constructor arguments."""
     if model.classes is not None:
-        parameters |= {"probability": model.sigmoids is not None, "break_ties": model.break_ties}
+        parameters["probability"] = model.sigmoids is not None
+        if isinstance(model, Model):
+            parameters["break_ties"] = model.break_ties
     estimator = ESTIMATORS[model.formulation](**parameters)._adopt(model)
     estimator.n_features_in_ = model.n_features
     return estimator
@@ -189,7 +197,7 @@ def _savable(learner: Any) -> Any:
     return _savable(learner.best_estimator_) if isinstance(learner, Tuned) else learner
 
 
-def _machine_of(record: MachineRecord, model: Model) -> Any:
+def _machine_of(record: MachineRecord, model: Model | LinearModel) -> Any:
     estimator = estimator_of(model, **_arguments(record.parameters))
     if (names := record.feature_names) is not None:
         estimator.feature_names_in_ = np.array(names, object)

@@ -24,6 +24,7 @@ from widemargin.kernels import (
     gamma_of,
     is_built_in,
 )
+from widemargin.linear_model import LinearModel
 from widemargin.matrix.centring import centre_of
 from widemargin.model import Model, reordered_pairs
 from widemargin.multiclass import CERTAINTY
@@ -68,6 +69,28 @@ def write_onnx(model: Model, scaling: Scaling | None = None) -> bytes:
     else:
         outputs = {"prediction": (values.take(0).cast(dtype), dtype, ())}
     return graph.serialised(graph.port("X", dtype, ["rows", width]), outputs)
+
+
+def write_linear_onnx(model: LinearModel) -> bytes:
+    """Give the bytes of the file. With no rows to show their scale, its input is float32."""
+    graph, dtype, count = Graph(), np.float32, len(model.intercepts)
+    graph.reserve(8 * model.n_features * count)
+    weights = densified(model.coefficients).T.astype(float)
+    ranking = values = Tensor(graph, "X").cast(np.float64) @ weights + model.intercepts
+    decision = (values.take(0) if count == 1 else values).cast(dtype), dtype, (count,) * (count > 1)
+    outputs: Outputs = {"prediction": decision}
+    if model.classes is not None:
+        if model.sigmoids is not None:
+            ranking = values * -model.sigmoids[:, 0] - model.sigmoids[:, 1]
+        ranking = ranking * np.array([-1.0, 1.0]) if count == 1 else ranking
+        labels, winners = _labels(model.classes), ranking.then("ArgMax", axis=1, keepdims=0)
+        outputs["prediction"] = graph.constant(labels).take(winners, 0), labels.dtype, ()
+        if model.sigmoids is not None:
+            odds = ranking.then("Neg").then("Min", 700.0).then("Exp")
+            shares = graph.constant(1.0) / (odds + 1.0)
+            outputs["probabilities"] = (shares / shares.sum()).cast(dtype), dtype, (len(labels),)
+        outputs["decision"] = decision
+    return graph.serialised(graph.port("X", dtype, ["rows", model.n_features]), outputs)
 
 
 def _input_type(model: Model, scaling: Scaling | None) -> Any:

@@ -1,4 +1,4 @@
-"""A `Model` as typed JSON. docs/model-format.md describes the fields."""
+"""A `Model` or a `LinearModel` as typed JSON. docs/model-format.md describes the fields."""
 
 import math
 from typing import Annotated, Any, Literal, cast
@@ -10,7 +10,8 @@ from msgspec import Meta, Struct
 from widemargin.arrays import Array, Data, is_sparse
 from widemargin.io.numbers import Count
 from widemargin.kernels import Precomputed, is_built_in, parse
-from widemargin.model import Model, require_no_overflow
+from widemargin.linear_model import LinearModel
+from widemargin.model import LARGEST_TERM, Model, require_no_overflow
 from widemargin.problems import FORMULATIONS, classifies
 
 Scalar = bool | int | float | str
@@ -167,6 +168,46 @@ class ModelRecord(Record, kw_only=True):
         if self.listing is not None:
             ordering = labelled and sorted(self.listing) == list(range(groups))
             require(ordering, "its listing is not an order of its classes")
+
+
+class LinearModelRecord(Record, kw_only=True):
+    n_features: Annotated[int, Meta(ge=1, lt=2**31)]
+    classes: Labels | None = None
+    intercepts: list[float]
+    sigmoids: list[tuple[float, float]] | None = None
+    vectors: DenseVectors | SparseVectors
+
+    @classmethod
+    def of(cls, model: LinearModel) -> LinearModelRecord:
+        _require_bounded(model)  # It would be refused on loading.
+        return cls(
+            n_features=model.n_features,
+            classes=None if model.classes is None else Labels.of(model.classes),
+            intercepts=model.intercepts.tolist(),
+            sigmoids=_listed(model.sigmoids),
+            vectors=_vectors_record(model.coefficients),
+        )
+
+    def model(self) -> LinearModel:
+        classes = None if self.classes is None else self.classes.array()
+        require(classes is None or len(classes) > 1, "it has only one class")
+        outputs = len(classes) if classes is not None and len(classes) > 2 else 1
+        require(len(self.intercepts) == outputs, "it has the wrong number of intercepts")
+        if self.sigmoids is not None:
+            suited = classes is not None and len(self.sigmoids) == outputs
+            require(suited, "its sigmoids do not suit it")
+        weights = self.vectors.matrix(outputs, self.n_features)
+        weights = weights if is_sparse(weights) else np.asfortranarray(weights)
+        model = LinearModel(weights, np.array(self.intercepts), classes, _array(self.sigmoids))
+        _require_bounded(model)
+        return model
+
+
+def _require_bounded(model: LinearModel) -> None:
+    weights = model.coefficients.data if is_sparse(model.coefficients) else model.coefficients
+    for numbers in (weights, model.intercepts):
+        bounded = numbers.min(initial=0) >= -LARGEST_TERM and numbers.max(initial=0) <= LARGEST_TERM
+        require(bounded, "the model's weights are so large that its outputs overflow")
 
 
 def require(condition: bool, complaint: str) -> None:

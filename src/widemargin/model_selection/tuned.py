@@ -94,6 +94,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         Each candidate's `params`, `score`, `scores`, `error` and `time`.
     metric_ : str
         The metric's name.
+    coef_, intercept_
+        Those of the refitted learner, if it is linear.
 
     Examples
     --------
@@ -201,6 +203,14 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     @property
     def classes_(self) -> Array:
         return self._best().classes_
+
+    @property
+    def coef_(self) -> Any:
+        return self._best().coef_
+
+    @property
+    def intercept_(self) -> Any:
+        return self._best().intercept_
 
     @property
     def n_features_in_(self) -> int:

@@ -107,13 +107,13 @@ def _classes(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style
     leads = None
     if len(model.classes_) > 2:
         leads = parts.leads(rows)
-    elif hasattr(parts.machine, "support_"):
+    elif hasattr(parts.machine, "support_") or parts.is_linear_svc:
         leads = np.outer([-1, 1], model.decision_function(rows))
     strengths = leads
     if hasattr(model, "predict_proba"):  # Then the most probable class wins.
-        shares = model.predict_proba(rows).T
-        runner_up, top = np.sort(shares, axis=0)[-2:]
-        strengths = shares - np.where(shares == top, runner_up, top)
+        strengths = _ahead(model.predict_proba(rows).T)
+    elif leads is None and parts.is_linear_svc:
+        strengths = _ahead(model.decision_function(rows).T)
     edges, margins = False, False
     for code, name in enumerate(model.classes_):
         inside = np.where(predicted == name, 1.0, -1.0)
@@ -125,6 +125,12 @@ def _classes(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style
         _fill(ax, x, y, inside, code)
         edges |= _contour(ax, x, y, inside, 0, "boundary", _EDGE)
     return edges * [_key(_EDGE, "boundary")] + margins * [_key(_MARGIN, "margin")]
+
+
+def _ahead(scores: Array) -> Array:
+    """Give each class's score less the best of the others'."""
+    runner_up, top = np.sort(scores, axis=0)[-2:]
+    return scores - np.where(scores == top, runner_up, top)
 
 
 def _region(ax: Axes, plane: Plane, model: Any, parts: Unwrapped) -> list[style.Entry]:

@@ -25,6 +25,10 @@ class Unwrapped:
             return cls.of(model[-1], (*steps, model[:-1]) if len(model) > 1 else steps)
         return cls(model, steps)
 
+    @property
+    def is_linear_svc(self) -> bool:
+        return getattr(self.machine, "formulation", None) == "linear_svc"
+
     def prepared(self, rows: Any) -> Any:
         for step in self.steps:
             rows = step.transform(rows)

@@ -23,6 +23,13 @@ _REMEDIES = {
 }
 
 
+def unfinished_warning(gap: float, stop: Stop, tol: float) -> str:
+    return (
+        f"The solver stopped with a gap of {gap:.3g}, above tol={tol:g}, "
+        f"because {_REMEDIES.get(stop, stop)}."
+    )
+
+
 @dataclass(slots=True)
 class Output:
     """How one of a model's outputs was solved, on the scale of the answer."""
@@ -106,11 +113,7 @@ class Fit:
     def warning(self) -> str | None:
         if self.unfinished is None:
             return self._without_margin()
-        gap, stop = self.unfinished
-        return (
-            f"The solver stopped with a gap of {gap:.3g}, above tol={self.tol:g}, "
-            f"because {_REMEDIES.get(stop, stop)}."
-        )
+        return unfinished_warning(*self.unfinished, self.tol)
 
     def _without_margin(self) -> str | None:
         empty = [k for k, output in enumerate(self.outputs) if not output.scale]

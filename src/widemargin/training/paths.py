@@ -6,7 +6,7 @@ solution starts the others. This is settled beforehand, so threads cannot change
 
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,26 +14,22 @@ import numpy as np
 
 from widemargin.arrays import count_rows
 from widemargin.jit.threads import Team, single_threaded_blas
-from widemargin.kernels import is_built_in, leaves
 from widemargin.matrix.binding import Placement
 from widemargin.matrix.cache import cache_bytes
-from widemargin.problems import FORMULATIONS
 from widemargin.training.fit import Fit
-from widemargin.training.settings import Settings
+from widemargin.training.linear import LinearFit
 from widemargin.training.sharing import LARGE, Job, SharedKernel, shared_kernels
 from widemargin.training.targets import Targets
-from widemargin.training.trainer import Trainer
 from widemargin.watch import Watch
 
 _WAVE_BYTES = 2**27  # Kernels are bound until they hold this much, and are then run together.
-_LOOSEST_TOL = 0.01  # relative to the targets: up to this, a start leaves no mark on the end
 
-Start = tuple[Fit, Targets] | None
+Start = tuple[Fit | LinearFit, Targets] | None
 
 
 @dataclass(eq=False)
 class _Step:
-    trainer: Trainer
+    trainer: Any
     job: Job
     depth: int  # along its path
     start: Future[Start] | None = None
@@ -99,7 +95,7 @@ def _steps(shared: SharedKernel) -> list[_Step]:
 
 def _place_on_path(job: Job) -> tuple[float, ...]:
     parameters = job.settings.parameters
-    return job.settings.C, -parameters.get("nu", 0), -parameters.get("epsilon", 0)
+    return parameters.get("C", 1), -parameters.get("nu", 0), -parameters.get("epsilon", 0)
 
 
 def _take(step: _Step, cache_size: float, watch: Watch) -> None:
@@ -110,8 +106,8 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         start, step.start, step.end = step.start.result() if step.start else None, None, None
         if watch.expired():
             return
-        settings, targets = replace(job.settings, cache_size=cache_size), job.targets()
-        exact = _has_one_end(settings, targets)
+        settings, targets = job.settings.on_path(cache_size), job.targets()
+        exact = settings.has_one_end(targets)
         # A fold that lacks a class numbers the others differently.
         like = start and np.array_equal(start[1].targets, targets.targets)
         guess = start[0] if start and like and exact else None
@@ -121,7 +117,7 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
         if fit.unfinished and watch.expired():
             return
         left, rows = (fit, targets) if exact else None, job.held_out
-        predictions = fit.model.predict_rows(trainer.matrix, rows) if len(rows) else None
+        predictions = trainer.predict(fit, rows) if len(rows) else None
         report = partial(job.finish, fit, predictions)
     except Exception as error:
         report = partial(job.fail, error)
@@ -130,16 +126,3 @@ def _take(step: _Step, cache_size: float, watch: Watch) -> None:
             end.set_result(left)
     if not watch.cancelled:
         report()
-
-
-def _has_one_end(settings: Settings, targets: Targets) -> bool:
-    """Tell whether a fit ends in the same place from any start."""
-    regression = FORMULATIONS[settings.formulation].purpose == "regression"
-    spread = targets.targets.std() if regression else 1.0
-    return bool(
-        settings.solver in ("auto", "smo")
-        and settings.max_iter < 0
-        and settings.tol <= _LOOSEST_TOL * spread
-        and is_built_in(settings.kernel)
-        and all(leaf.is_convex for leaf in leaves(settings.kernel))
-    )

@@ -13,8 +13,8 @@ from widemargin.matrix.binding import Placement
 from widemargin.matrix.cache import CachedMatrix
 from widemargin.matrix.distances import Distances
 from widemargin.matrix.protocol import COSTLY
-from widemargin.training.fit import Fit
-from widemargin.training.settings import Settings
+from widemargin.training.linear import LinearTrainer
+from widemargin.training.settings import LinearSettings, Settings
 from widemargin.training.targets import Targets
 from widemargin.training.trainer import Trainer
 
@@ -29,14 +29,15 @@ _KEPT_DISTANCES = 2**28  # bytes, from one batch to the next
 class Job:
     """One fit. Jobs of the same `fold` have the same targets, in which held-out rows weigh 0."""
 
-    settings: Settings
+    settings: Any
+    """`Settings`, or `LinearSettings`."""
     data: Data
     targets: Callable[[], Targets]
     fold: Hashable
     size: int
     """The number of training rows."""
     held_out: Array
-    finish: Callable[[Fit, Array | None], None]
+    finish: Callable[[Any, Array | None], None]
     """Takes the fit, and its predictions for the held-out rows."""
     fail: Callable[[Exception], None]
 
@@ -46,8 +47,13 @@ class SharedKernel:
     """The jobs that have one kernel and one data set, and the `bytes` that their matrix holds."""
 
     jobs: list[Job]
-    trainer: Trainer
+    trainer: Trainer | LinearTrainer
     bytes: float
+
+
+def trainer_for(settings: Any, data: Data, placement: Placement, team: Team | None = None) -> Any:
+    kind = LinearTrainer if isinstance(settings, LinearSettings) else Trainer
+    return kind(settings, data, placement, team)
 
 
 def shared_kernels(
@@ -59,14 +65,12 @@ def shared_kernels(
     """
     grouped: dict[int, dict[Any, list[Job]]] = {}
     for job in jobs:
-        kernel = job.settings.kernel
-        key = kernel if is_built_in(kernel) else id(kernel)
-        grouped.setdefault(id(job.data), {}).setdefault(key, []).append(job)
+        grouped.setdefault(id(job.data), {}).setdefault(_key(job.settings), []).append(job)
     for kernels in grouped.values():
         repeated = sum(map(_coverage, kernels.values())) > 1.5
         for members in kernels.values():
             try:
-                trainer = Trainer(members[0].settings, members[0].data, placement, team)
+                trainer = trainer_for(members[0].settings, members[0].data, placement, team)
                 size = _share(trainer, members, budget, notes if repeated else None)
             except Exception as error:
                 for job in members:
@@ -75,13 +79,25 @@ def shared_kernels(
                 yield SharedKernel(members, trainer, size)
 
 
-def _share(trainer: Trainer, jobs: list[Job], budget: float, notes: dict[Any, Any] | None) -> float:
+def _key(settings: Settings | LinearSettings) -> Hashable:
+    """Give what, beside the data, decides the matrix."""
+    if isinstance(settings, LinearSettings):
+        return settings.constant
+    return settings.kernel if is_built_in(settings.kernel) else id(settings.kernel)
+
+
+def _share(
+    trainer: Trainer | LinearTrainer, jobs: list[Job], budget: float, notes: dict[Any, Any] | None
+) -> float:
     """Give the trainer a matrix that keeps costly values, and count the bytes that it holds.
 
     With `notes`, wide rows have their distances computed once, for every gamma.
     """
-    data, kernel, matrix = jobs[0].data, jobs[0].settings.kernel, trainer.matrix
+    data = jobs[0].data
     count, size = count_rows(data), 8 * (data.nnz if is_sparse(data) else getattr(data, "size", 0))
+    if isinstance(trainer, LinearTrainer):
+        return size
+    kernel, matrix = jobs[0].settings.kernel, trainer.matrix
     if not trainer.placement.is_local or matrix.cost <= COSTLY:
         return size
     dense_rbf = type(kernel) is RBF and isinstance(data, np.ndarray)

@@ -97,6 +97,10 @@ class Trainer:
         worst = max(unfinished + pairs.unfinished_folds, default=None)
         return Fit(model, outputs, settings.C, getattr(solver, "tol", settings.tol), worst)
 
+    def predict(self, fit: Fit, rows: Array) -> Array:
+        """Predict some of the training rows."""
+        return fit.model.predict_rows(self.matrix, rows)
+
 
 def _deal(sizes: list[int], cost: float, threads: int) -> list[list[int]]:
     """Deal out the pairs, largest first, in ever shorter lists, so that threads end together."""
