@@ -119,7 +119,7 @@ def compare_fits(load: Callable, workloads: list, predict: bool) -> None:
         cells += [
             f"{mine:.3g}",
             f"{ratios[-1]:.1f}",
-            f"{share:.5f}" + " TOO HIGH" * (share > SLACK),
+            f"{share:.5f}" + (" TOO HIGH" if share > SLACK else ""),
         ]
         cells += [f"{ours.gap_:.0e}"]
         if multicore:

@@ -141,3 +141,11 @@ def test_heeds_its_watch(pose):
     problem.watch.cancelled = True
     with pytest.raises(InterruptedError):
         LinearSolver().solve(problem)
+
+
+@every_form
+@pytest.mark.parametrize("shape", [(600, 40), (150, 300)], ids=str)
+def test_columns_that_are_nearly_constant_take_few_steps(loss, penalty, shape):
+    X, y, weights = drawn(loss, *shape, density=0.2)
+    solution = LinearSolver(max_iter=150).solve(posed(X / 20 - 1, y, weights, loss, penalty, 16))
+    assert solution.stop == "converged"

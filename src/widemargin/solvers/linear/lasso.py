@@ -25,6 +25,7 @@ from widemargin.watch import Watch
 _FEWEST_NEW = 500  # columns that may join in one step
 _SWEEPS = 4
 _ITERATIONS = 10, 20, 40, 80, 160, 320  # of conjugate gradients, in each round of sweeps
+_BUDGET = 2  # for the linear solves of a round, as a multiple of that
 _OVERHEAD = 30_000  # of one such iteration, in values read
 
 
@@ -43,7 +44,7 @@ def lasso_step(state: Iterate, hessian: Hessian, free: Array, give: float) -> Ar
     else:
         lines = matrix.transposed(np.sqrt(give * state.loss.costs * free[0]), columns)
     lasso = _Lasso(lines, -sums[columns], weights[columns], state.problem.watch)
-    lasso.solve(0.01 if matrix.narrow else 0.1, state.tol / 4)
+    lasso.solve(0 if matrix.narrow else 0.1, state.tol / 4)
     step[0, columns] = lasso.weights - weights[columns]
     return step
 
@@ -60,26 +61,36 @@ class _Lasso:
         arguments = self._lines.rows, self._norms, self._gradient, self.weights, self._moved
         aim = max(reduction * _sweep(*arguments), enough)
         for iterations in _ITERATIONS:
+            # Sweeps alone soon shrink the violations of correlated columns, far from the minimum.
+            goal = enough if iterations == _ITERATIONS[0] else aim
             for _ in range(_SWEEPS):
-                if (violation := _sweep(*arguments)) <= aim or self._watch.expired():
+                if (violation := _sweep(*arguments)) <= goal or self._watch.expired():
                     return
-            self._move_together(max(aim / violation / 2, 0.01), iterations)
+            accuracy, budget = min(max(aim / violation / 2, 0.01), 0.5), _BUDGET * iterations
+            while budget > 0 and not self._watch.expired():
+                budget -= self._move_together(accuracy, iterations)
 
-    def _move_together(self, accuracy: float, iterations: int) -> None:
-        """Head for the minimum with the present signs. A weight that reaches 0 stays there."""
+    def _move_together(self, accuracy: float, iterations: int) -> float:
+        """Head for the minimum with the present signs. A weight that reaches 0 stays there.
+
+        If one does, the others have a new minimum: give the work done, in iterations. Otherwise
+        give infinity.
+        """
         lines, weights = self._lines, self.weights
         signs = np.sign(weights)
         slopes = (self._gradient + signs) * abs(signs)
         wanted = -slopes - lines.products(self._moved[None], signs)[0]
         if not (count := len(used := np.flatnonzero(signs))):
-            return
+            return math.inf
         direct, iterative = count**2 * (count + lines.width) / 12, 2 * lines.stored + _OVERHEAD
-        if direct < iterations * iterative and count * lines.width < 4 * iterative:
+        work = 1 + direct / iterative
+        if work < iterations and count * lines.width < 4 * iterative:
             taken, direction = lines.take(used), np.zeros(len(signs))
             # Where columns depend on each other, rounding must not choose among equal optima.
             factor = cholesky(taken @ taken.T, damping=1e-8, least_pivot=1e-13)
             direction[used] = solve_factored(factor, wanted[used])
         else:
+            work = iterations
             direction = conjugate_gradients(
                 lambda vector: lines.products(lines.sums(vector[None]), signs)[0],
                 self._norms,
@@ -95,7 +106,8 @@ class _Lasso:
             lines.rows, crossing[order], times[order], direction, slopes, velocity, self._moved
         )
         weights += time * direction
-        weights[crossing[times <= time]] = 0
+        weights[stopped := crossing[times <= time]] = 0
+        return work if len(stopped) else math.inf
 
 
 @compiled
