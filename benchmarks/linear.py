@@ -41,16 +41,17 @@ WORKLOADS = [
     ("cadata", {}),
     ("flights", {}),
 ]
-OTHERS = [  # No constant of the solvers was chosen on these.
+OTHERS = [  # The solvers were not tuned for speed on these.
     ("w8a", {}),
     ("dna", HINGE),
     ("letter", {}),
     ("madelon_scale", {}),
     ("cod-rna_std", HINGE),
     ("shuttle", {"C": 10}),
-    ("spam", L1),
+    ("w8a", L1),
+    ("skin_nonskin_scale", {}),
     ("satimage", {"multi_class": "crammer_singer"}),
-    ("imdb-words", {"C": 0.1}),
+    ("newsgroups", {"multi_class": "crammer_singer"}),
     ("cpusmall", {"epsilon": 0.1}),
     ("abalone", {"loss": "squared_epsilon_insensitive"}),
 ]

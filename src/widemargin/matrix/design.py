@@ -196,7 +196,8 @@ class DesignMatrix:
         return self.stored * np.count_nonzero(sample) / len(sample)
 
     def _split(self, loop: Callable[[int, int], None]) -> None:
-        self.team.split(self.count, self.stored / self.count / 3, loop)
+        nanoseconds = 0.8 if len(self.rows.starts) else 0.3  # for each value
+        self.team.split(self.count, nanoseconds * self.stored / self.count, loop)
 
     def _add_up(self, loop: Callable[[Array, int, int], None], sums: Array, work: float) -> None:
         """Add up parts of the rows side by side. Their number depends only on the sizes."""

@@ -25,7 +25,7 @@ from widemargin.watch import Watch
 _FEWEST_NEW = 500  # columns that may join in one step
 _SWEEPS = 4
 _ITERATIONS = 10, 20, 40, 80, 160, 320  # of conjugate gradients, in each round of sweeps
-_BUDGET = 2  # for the linear solves of a round, as a multiple of that
+_BUDGET = 2.0  # for the linear solves of a round, as a multiple of that
 _OVERHEAD = 30_000  # of one such iteration, in values read
 
 
