@@ -12,7 +12,7 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.jit.decorators import compiled
 from widemargin.solvers.linear.iterate import Iterate
-from widemargin.solvers.linear.losses import Sweep
+from widemargin.solvers.linear.losses import SweepState
 
 PATIENCE = 30  # passes over the rows, for each tenfold fall of the gap
 _COUPLING = 0.05  # as a share of a row's mean squared norm
@@ -32,7 +32,7 @@ class CoordinateDescent:
         if state.problem.start:
             state.weights[:, :-1] = matrix.sums(state.multipliers())[:, :-1]
         arrays = matrix.norms, state.weights, state.duals, self.intercepts, np.zeros(matrix.count)
-        self._sweep, self._seed = Sweep(matrix.rows, *arrays, self._coupling), 1
+        self._sweep, self._seed = SweepState(matrix.rows, *arrays, self._coupling), 1
         self.work = 0.0
         """The sweeps so far, counted as passes over all rows."""
         self.restore()
@@ -64,7 +64,7 @@ class CoordinateDescent:
 
     def _revisit(self, rows: Array, visits: float) -> None:
         """Rows that are nearly alike trade their multipliers in tiny steps, so they need many."""
-        if (repeats := int(visits / len(rows))) > 1:
+        if (repeats := int(visits / max(len(rows), 1))) > 1:
             self._visit(np.tile(rows, repeats), _SLACK * self._worst)
 
     def _visit(self, rows: Array, slack: float) -> float:

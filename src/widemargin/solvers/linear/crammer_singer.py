@@ -13,7 +13,7 @@ from widemargin.jit.decorators import compiled, inlined
 from widemargin.jit.structs import Struct
 from widemargin.linear_problems import LinearProblem
 from widemargin.matrix.design_loops import add, dot, fetch
-from widemargin.solvers.linear.losses import Sweep, nearness
+from widemargin.solvers.linear.losses import SweepState, nearness
 
 _NEVER = -1e300  # the score of a class that takes no part
 
@@ -56,7 +56,7 @@ class CrammerSingerLoss(Struct):
     ) -> tuple[float, float]:
         return _slope(self, outputs, change, step, anchor, smoothing)
 
-    def sweep(self, sweep: Sweep, order: Array, slack: float) -> float:
+    def sweep(self, sweep: SweepState, order: Array, slack: float) -> float:
         if slack == np.inf:
             self.live[:] = 1
         return _sweep(self, sweep, order, slack)
@@ -164,7 +164,7 @@ def _slope(
 
 
 @compiled
-def _sweep(loss: CrammerSingerLoss, sweep: Sweep, order: Array, slack: float) -> float:
+def _sweep(loss: CrammerSingerLoss, sweep: SweepState, order: Array, slack: float) -> float:
     rows, duals, scores, best, live = sweep.rows, sweep.duals, loss.scores, loss.best, loss.live
     gap = 0.0
     for place in range(len(order)):

@@ -70,7 +70,7 @@ class MarginLoss(Struct):
         """Give two derivatives of the smoothed loss at outputs + step · change, by the step."""
         return _slope(self, outputs, change, step, anchor, smoothing)
 
-    def sweep(self, sweep: "Sweep", order: Array, slack: float) -> float:
+    def sweep(self, sweep: "SweepState", order: Array, slack: float) -> float:
         """Maximise the dual over each row of `order` in turn. Add up their gaps as they were met.
 
         A loss with several dual variables in a row may skip those held at 0 by more than `slack`.
@@ -79,7 +79,7 @@ class MarginLoss(Struct):
 
 
 @dataclass(eq=False)
-class Sweep(Struct):
+class SweepState(Struct):
     """What coordinate descent reads and changes. Each matrix has a line for each output."""
 
     rows: RowStore
@@ -177,7 +177,7 @@ def _slope(
 
 
 @compiled
-def _sweep(loss: MarginLoss, sweep: Sweep, order: Array) -> float:
+def _sweep(loss: MarginLoss, sweep: SweepState, order: Array) -> float:
     rows, weights, duals = sweep.rows, sweep.weights[0], sweep.duals
     intercept, gap = sweep.intercepts[0], 0.0
     for k in range(len(order)):
