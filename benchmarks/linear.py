@@ -9,6 +9,7 @@ liblinear-multicore is installed, it is timed too, on as many threads as there a
 import argparse
 import statistics
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
@@ -20,7 +21,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
-from timing import added_memory, best_time, describe_machine
+from timing import best_time, describe_machine
 
 import widemargin
 from widemargin.jit.threads import usable_cores
@@ -143,7 +144,10 @@ def measure_resources(load: Callable, workloads: list) -> None:
         size = X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes
         tenth, whole = (partial(model.fit, X[:n], y[:n]) for n in (len(y) // 10, len(y)))
         growth = best_time(whole, budget=0.2) / best_time(tenth, budget=0.2)
-        added = added_memory(whole)
+        tracemalloc.start()  # The process's own peak would miss memory that is used again.
+        whole()
+        added = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
         figures = f"{size / 2**20:.1f} | {model.coef_.nbytes / 2**20:.1f} | {added:.1f}"
         print(f"| {name} | {described(settings)} | {figures} | {growth:.1f} |", flush=True)
 
