@@ -170,7 +170,7 @@ def outcome(seed):
             raise
         if not caught:
             _check_gap(case)
-        _check_predictions(case, np.random.default_rng(seed))
+        _check_predictions(case, np.random.default_rng(seed), bool(caught))
     return "warned" if caught else "solved"
 
 
@@ -209,18 +209,22 @@ def _check_gap(case):
         assert own <= tol + 4e-16 * abs(model.intercept_).max(), f"its own gap is {own:.3g}"
 
 
-def _check_predictions(case, random):
+def _check_predictions(case, random, warned):
     model, new = case.model, case.new
     whole, order = model.predict(given := case.given(new)), random.permutation(len(new))
     assert np.isfinite(whole).all()
     for batch in (order, order[:150], order[:7], *order[:3, None]):
         assert (model.predict(given[batch]) == whole[batch]).all(), "a label depends on its batch"
 
-    K = case.kernel(_centred(case, new), _centred(case, case.X[model.support_]))
+    shift, centred = 0, case.family == "linear" and not isinstance(model, OneClassSVM)
+    if centred:
+        shift = Long(np.median(case.X, axis=0))
+    if centred and warned:  # Its coefficients may not add up to 0, and then the origin matters.
+        shift = Long(model.model_.origin) if len(model.model_.origin) else 0 * shift
+    K = case.kernel(Long(new) - shift, Long(case.X[model.support_]) - shift)
     weights, intercepts = _weights(model), Long(model.model_.intercepts)
     values, sizes = (weights.T @ K.T).T, (abs(weights.T) @ abs(K.T)).T
-    if case.family == "linear" and not isinstance(model, OneClassSVM):
-        shift = Long(np.median(case.X, axis=0))
+    if centred:
         vectors = Long(case.X[model.support_]) - shift
         intercepts = intercepts + weights.T @ (vectors @ shift)
         sizes = sizes + abs(weights.T) @ (abs(vectors).max(initial=0) * abs(shift).sum() + 0 * K[0])

@@ -15,3 +15,7 @@ pytestmark = pytest.mark.skipif(
 def test_random_hard_problems_are_exact_or_say_why_not(first):
     outcomes = Counter(map(outcome, range(first, first + 60)))
     assert outcomes["solved"] >= 36  # A warning is true, but must not be the usual answer.
+
+
+def test_a_linear_fit_that_warns_still_predicts_from_its_own_origin():
+    assert outcome(10810) == "warned"

@@ -132,10 +132,8 @@ class Model:
             return self
         ends = self.counts.cumsum()
         moved = np.concatenate([np.arange(ends[c] - self.counts[c], ends[c]) for c in order])
-        place, line = (
-            np.repeat(np.arange(len(order)), self.counts[order]),
-            np.arange(len(order) - 1),
-        )
+        place = np.repeat(np.arange(len(order)), self.counts[order])
+        line = np.arange(len(order) - 1)
         own, other = order[place], order[line[:, None] + (line[:, None] >= place)]
         turned = (own < other) != (place <= line[:, None])
         coefficients = self.coefficients[other - (other > own), moved]

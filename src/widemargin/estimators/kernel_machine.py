@@ -126,10 +126,8 @@ class KernelMachine(SupportVectorMachine):
         self.model_ = model
         # For two classes, scikit-learn's positive side is the second class.
         self._sign = -1 if model.classes is not None and len(model.classes) == 2 else 1
-        self.support_, self.n_support_ = (
-            model.support.astype(np.int32),
-            model.counts.astype(np.int32),
-        )
+        self.support_ = model.support.astype(np.int32)
+        self.n_support_ = model.counts.astype(np.int32)
         self.support_vectors_ = model.vectors
         self.dual_coef_ = self._like_vectors(self._sign * model.coefficients)
         self.intercept_ = self._sign * model.intercepts

@@ -105,12 +105,10 @@ class DesignMatrix:
 
     def gram(self, factors: Array, watch: Watch) -> Array:
         """Give Xᵀ diag(factors) X. It lacks some rows if time runs out."""
-        rows, width, pitch, (by_pairs, by_panels) = (
-            self.rows,
-            self.width,
-            self._pitch,
-            self._gram_costs(),
-        )
+        rows = self.rows
+        width = self.width
+        pitch = self._pitch
+        (by_pairs, by_panels) = self._gram_costs()
         work = min(by_pairs, by_panels) * np.count_nonzero(factors != 0)
 
         def add(sums: Array, begin: int, end: int) -> None:
@@ -149,11 +147,9 @@ class DesignMatrix:
         sizes = np.zeros((parts, len(columns)), np.int64)
         self.team.map(partial(append, np.empty(0), _NO_COLUMNS, sizes), range(parts))
         cursors = np.ascontiguousarray(sizes.T.cumsum().reshape(-1, parts).T - sizes)
-        values, places, starts = (
-            np.empty(sizes.sum()),
-            np.empty(sizes.sum(), np.int32),
-            cursors[0].copy(),
-        )
+        values = np.empty(sizes.sum())
+        places = np.empty(sizes.sum(), np.int32)
+        starts = cursors[0].copy()
         self.team.map(partial(append, values, places, cursors), range(parts))
         if (last := lines[-1]) >= 0:
             values[starts[last] : cursors[-1, last]] *= self.constant

@@ -257,12 +257,10 @@ def measure(rows: RowStore, seen: Array, norms: Array, begin: int, end: int) -> 
 @compiled_sums
 def pack(data: Array, origin: Array, rows: RowStore, begin: int, end: int) -> bool:
     """Store dense rows less `origin` as sparse ones. Tell if they fit their share of `rows`."""
-    values, columns, width, room = (
-        rows.values,
-        rows.columns,
-        rows.width,
-        len(rows.values) // len(data),
-    )
+    values = rows.values
+    columns = rows.columns
+    width = rows.width
+    room = len(rows.values) // len(data)
     place = begin * room
     for row in range(begin, end):
         put(rows.starts, row, place)

@@ -19,10 +19,8 @@ def sorted_copy(matrix: Data, team: Team) -> Data:
     if matrix.nnz < max(_WORTH_COMPILING, _SHORTEST * count):
         return matrix.sorted_indices()
     rows, digits = sparse_rows(matrix), -(-(width - 1).bit_length() // _DIGIT)
-    values, columns = (
-        np.empty(matrix.nnz, rows.values.dtype),
-        np.empty(matrix.nnz, rows.columns.dtype),
-    )
+    values = np.empty(matrix.nnz, rows.values.dtype)
+    columns = np.empty(matrix.nnz, rows.columns.dtype)
     longest = int((rows.ends - rows.starts).max())
 
     def sort(begin: int, end: int) -> None:

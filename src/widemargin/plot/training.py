@@ -77,8 +77,8 @@ def _history(model: Any) -> Array:
     history = getattr(model, "history_", getattr(Unwrapped.of(model).machine, "history_", None))
     if history is None:
         raise ValueError(
-            f"This {type(model).__name__} has no history_. Only the fit of a single machine leaves "
-            "one, and a model file does not keep it."
+            f"This {type(model).__name__} has no history_. Only the fit of a single kernel machine "
+            "leaves one, and a model file does not keep it."
         )
     return history
 

@@ -32,10 +32,8 @@ def fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, flo
 def _fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, float]:
     count, positives, negatives, mean, variance = len(values), 0.0, 0.0, 0.0, 0.0
     for i in range(count):
-        positives, negatives = (
-            positives + weights[i] * (signs[i] > 0),
-            negatives + weights[i] * (signs[i] < 0),
-        )
+        positives = positives + weights[i] * (signs[i] > 0)
+        negatives = negatives + weights[i] * (signs[i] < 0)
         mean += values[i] / count
     for i in range(count):
         variance += (values[i] - mean) * (values[i] - mean) / count
@@ -48,11 +46,9 @@ def _fit_sigmoid(values: Array, signs: Array, weights: Array) -> tuple[float, fl
     for _ in range(200):
         loss = slope_a = slope_b = bend_aa = bend_ab = bend_bb = 0.0
         for i in range(count):
-            x, weight, target = (
-                (values[i] - mean) / spread,
-                weights[i] / total,
-                high if signs[i] > 0 else low,
-            )
+            x = (values[i] - mean) / spread
+            weight = weights[i] / total
+            target = high if signs[i] > 0 else low
             logit = (a - step_a) * x + b - step_b
             odds = math.exp(-abs(logit))
             chance = (odds if logit > 0 else 1.0) / (1 + odds)

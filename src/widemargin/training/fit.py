@@ -46,11 +46,9 @@ class Output:
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution) -> "Output":
-        scale, objective, history = (
-            scale_of_answer(problem, solution),
-            solution.objective,
-            solution.history,
-        )
+        scale = scale_of_answer(problem, solution)
+        objective = solution.objective
+        history = solution.history
         if not scale:  # The optimum is the zero function, which meets the conditions exactly.
             return cls(0.0, 0.0, 0.0, 0.0, 0.0, solution.n_iter, np.zeros((1, 3)), "converged")
         if problem.unit is None:

@@ -41,6 +41,11 @@ def test_meets_the_kkt_conditions(without_smo, tol):
     assert kkt_gap(model.set_params(C=0.5).fit(X, Y, weights), Y, weights / 2) <= tol
 
 
+def test_the_intercept_keeps_up_at_a_small_c(without_smo):
+    y = (np.quantile(SCORES, 0.51) < SCORES).astype(int)
+    assert kkt_gap(SVC(kernel="linear", C=1e-3).fit(X, y), y, 1e-3) <= 1e-3
+
+
 def test_smo_finishes_where_descent_is_slow(monkeypatch):
     monkeypatch.setattr(kernel, "PATIENCE", 0)
     assert kkt_gap(SVC(kernel="linear").fit(X, Y), Y, 1.0) <= 1e-3

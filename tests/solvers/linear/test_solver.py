@@ -149,3 +149,24 @@ def test_columns_that_are_nearly_constant_take_few_steps(loss, penalty, shape):
     X, y, weights = drawn(loss, *shape, density=0.2)
     solution = LinearSolver(max_iter=150).solve(posed(X / 20 - 1, y, weights, loss, penalty, 16))
     assert solution.stop == "converged"
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge", "epsilon_insensitive"])
+def test_few_long_rows_need_no_system_in_their_columns(loss, monkeypatch):
+    X, y, weights = drawn(loss, 20, 200, density=1)
+    by_rows = LinearSolver(1e-8).solve(problem := posed(X + 8, y, weights, loss, "l2"))
+    with monkeypatch.context() as patch:
+        patch.setattr(hessian.Hessian, "_has_few_rows", lambda *_: False)
+        assert LinearSolver(1e-8).solve(problem).objective == pytest.approx(by_rows.objective)
+    monkeypatch.delattr(DesignMatrix, "gram")
+    assert LinearSolver(1e-8).solve(problem).stop == "converged"
+
+
+def test_a_time_limit_leaves_no_class_untrained():
+    X, y, weights = drawn("hinge", 300, 8)
+    watch = Watch(1000)
+    watch.listener = lambda *_: setattr(watch, "deadline", 0)  # Time ends at the first report.
+    whole = replace(posed(X, y, weights, "hinge", "l2"), watch=watch)
+    solutions = LinearSolver(1e-9).solve_many([replace(whole, positive=k) for k in range(3)])
+    assert [solution.stop for solution in solutions] == ["time_limit"] * 3
+    assert all(solution.coefficients.any() for solution in solutions)

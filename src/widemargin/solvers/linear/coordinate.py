@@ -16,6 +16,7 @@ from widemargin.solvers.linear.losses import SweepState
 
 PATIENCE = 30  # passes over the rows, for each tenfold fall of the gap
 _COUPLING = 0.05  # as a share of a row's mean squared norm
+_UNMOVED = 0.02  # of the surplus, from one sweep to the next
 _SLACK = 0.5  # of the worst violation: a row that is held at a bound by more is dropped
 _RECHECK = 0.03  # of the worst violation in the last sweep of all rows: below it, they come back
 _AMONG_WORST, _EXTRA = 0.15, 0.5  # of the worst violation, and of a sweep's rows: see `_revisit`
@@ -33,6 +34,7 @@ class CoordinateDescent:
             state.weights[:, :-1] = matrix.sums(state.multipliers())[:, :-1]
         arrays = matrix.norms, state.weights, state.duals, self.intercepts, np.zeros(matrix.count)
         self._sweep, self._seed = SweepState(matrix.rows, *arrays, self._coupling), 1
+        self._boost, self._surplus = 1.0, 0.0
         self.work = 0.0
         """The sweeps so far, counted as passes over all rows."""
         self.restore()
@@ -47,7 +49,7 @@ class CoordinateDescent:
         state, order = self._state, self._order
         if self._coupling:
             surplus = state.duals @ state.loss.costs - self._prior * self.intercepts
-            self.intercepts += self._coupling * surplus
+            self.intercepts += self._coupling * self._stride(surplus) * surplus
         self._seed = _shuffle(order, self._seed)
         gap = self._visit(order, _SLACK * self._worst)
         violations = self._sweep.violations[order]
@@ -61,6 +63,16 @@ class CoordinateDescent:
             self.restore()
         state.n_iter += 1
         return max(gap, 0.0), worst
+
+    def _stride(self, surplus: Array) -> float:
+        """A free intercept takes ever longer steps while they leave the surplus as it was.
+
+        That happens at a small C, where nearly every multiplier stays at its bound.
+        """
+        if not self._prior:
+            unmoved = abs(surplus[0] - self._surplus) < _UNMOVED * abs(surplus[0])
+            self._boost, self._surplus = 2 * self._boost if unmoved else 1.0, surplus[0]
+        return self._boost
 
     def _revisit(self, rows: Array, visits: float) -> None:
         """Rows that are nearly alike trade their multipliers in tiny steps, so they need many."""

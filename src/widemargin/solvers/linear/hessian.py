@@ -30,6 +30,8 @@ class Hessian:
     def step(self, free: Array, give: float) -> Array:
         """Solve (I + Hessian) step = −gradient, exactly if the system is small."""
         wanted = self._state.sums - self._state.weights
+        if len(free) == 1 and self._has_few_rows(rows := np.flatnonzero(free[0] * self._costs)):
+            return self._step_by_rows(rows, give * self._costs[rows] * free[0, rows], wanted)
         if wanted.size > LARGEST_SYSTEM:
             return self._iterative_step(free, give, wanted)
         system = give * self.gram(free)
@@ -50,6 +52,20 @@ class Hessian:
             self._gram += self._matrix.gram(np.multiply(shares, self._costs, out=shares), watch)
         self._counted[:] = free[0]
         return self._gram
+
+    def _has_few_rows(self, rows: Array) -> bool:
+        """Tell whether a system in these rows is by far the smaller, and their copy small too."""
+        matrix = self._matrix
+        return 4 * matrix.count < matrix.width and 0 < len(rows) * matrix.width <= matrix.stored
+
+    def _step_by_rows(self, rows: Array, bends: Array, wanted: Array) -> Array:
+        """Use (I + AᵀA)⁻¹ = I − Aᵀ(I + AAᵀ)⁻¹A, where A holds the free rows, scaled."""
+        matrix = self._matrix
+        taken = matrix.take(rows) + (0 if matrix.origin is None else matrix.origin)
+        lines = np.column_stack([taken, np.full(len(rows), matrix.constant)])
+        lines *= np.sqrt(bends)[:, None]
+        system = lines @ lines.T + np.eye(len(rows))
+        return wanted - solve_factored(cholesky(system), lines @ wanted[0]) @ lines
 
     def _coupled_gram(self, free: Array) -> Array:
         (classes, width), watch = self._state.weights.shape, self._state.problem.watch

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin.jit.threads import single_threaded_blas
+from widemargin.jit.threads import Team, single_threaded_blas
 from widemargin.linear_problems import LinearProblem, LinearStart
 from widemargin.matrix.design import is_small_system
 from widemargin.solvers.linear.coordinate import PATIENCE, descend
 from widemargin.solvers.linear.iterate import Iterate
 from widemargin.solvers.linear.newton import Newton
 from widemargin.solvers.solution import Stop
+from widemargin.watch import Watch
 
 _WORTH_THREADS = 100_000  # values in the data: below this, Python's share of the time dominates
 _COSTLY_GRAM = 40  # passes over the rows
+_FIRST_STEPS = 3
 _FINEST, _POLISHING_STEPS = 1e-13, 50
 
 
@@ -47,11 +49,15 @@ class LinearSolver:
 
     def solve_many(self, problems: Sequence[LinearProblem]) -> list[LinearSolution]:
         """Solve problems of one matrix side by side."""
-        matrix = problems[0].matrix
+        matrix, watch = problems[0].matrix, problems[0].watch
+        team = matrix.team if matrix.stored > _WORTH_THREADS else Team(1)
         with single_threaded_blas():
-            if matrix.stored > _WORTH_THREADS:
-                return matrix.team.map(self._solve, problems)
-            return [*map(self._solve, problems)]
+            if watch.deadline == math.inf or len(problems) == 1 or self.max_iter is not None:
+                return team.map(self._solve, problems)
+            # A few steps on every problem come first, so that time leaves no class untrained.
+            rough, quiet = replace(self, max_iter=_FIRST_STEPS), Watch(parent=watch)
+            firsts = team.map(rough._solve, [replace(one, watch=quiet) for one in problems])
+            return [*map(_better, team.map(self._solve, problems), firsts)]
 
     def _solve(self, problem: LinearProblem) -> LinearSolution:
         most = math.inf if self.max_iter is None else self.max_iter
@@ -64,6 +70,12 @@ class LinearSolver:
             kept = state.multipliers() if self.keep_multipliers else None
         problem.watch.report(problem, 0)
         return LinearSolution(state.weights, kept, state.objective, state.gap, state.n_iter, stop)
+
+
+def _better(solution: LinearSolution, rough: LinearSolution) -> LinearSolution:
+    if solution.stop == "converged" or solution.objective <= rough.objective:
+        return solution
+    return rough if rough.stop == "converged" else replace(rough, stop=solution.stop)
 
 
 def _run(state: Iterate) -> Stop:
