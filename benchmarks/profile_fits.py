@@ -24,6 +24,7 @@ from timing import best_time, describe_machine
 from widemargin import SVC
 from widemargin.jit import parallel
 from widemargin.jit.linking import Subroutine, address_of
+from widemargin.jit.threads import usable_cores
 from widemargin.matrix.binding import Placement, bind
 
 # The modules whose subroutines make up each share. Kernel values in float64 count as verification.
@@ -70,6 +71,7 @@ def shares_by_address() -> dict[int, str | None]:
 
 
 def shares_of(model: SVC, X, y) -> list[float]:
+    model.set_params(n_threads=usable_cores())  # The limit below is meant only for BLAS.
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         record = f"perf record -q -e cpu-clock -F 4000 -p {os.getpid()} -o".split()
         with subprocess.Popen([*record, f"{folder}/samples"]) as perf:
