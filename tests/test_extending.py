@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import blobs
 
 import widemargin
-from widemargin import SVC, SVR, Tuned, kernels, problems
+from widemargin import SVC, SVR, Tuned, kernels, pairwise, problems
 from widemargin.estimators import machine
 from widemargin.estimators.regressors import Regressor
 
@@ -69,7 +69,7 @@ def test_a_kernel_is_named_described_and_saved(tmp_path):
 
         def evaluate(self, a, b):
             return (
-                1 + kernels.gamma_of(self, a.shape[1]) * kernels.distances(a, b, 2)
+                1 + kernels.gamma_of(self, a.shape[1]) * pairwise.distances(a, b, 2)
             ) ** -self.power
 
     X, y = blobs(0, [150, 150], 1.5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from widemargin.jit.simd import EXP2_ROUNDINGS
+from widemargin.jit.exponential import EXP2_ROUNDINGS
 from widemargin.jit.threads import Team
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.matrix.binding import Placement, bind

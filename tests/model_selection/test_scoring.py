@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, Tuned, cross_validate, scheduler
+from widemargin.model_selection.objective import Objective
 from widemargin.model_selection.scoring import _grouped_by_kernel
-from widemargin.model_selection.tuned import Objective
 
 distributed = pytest.importorskip("distributed")
 X, y = make_moons(150, noise=0.3, random_state=0)

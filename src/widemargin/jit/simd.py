@@ -10,7 +10,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
@@ -29,9 +28,7 @@ REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES el
 HAS_PAIR_PRODUCTS = ("+avx512bw" if REGISTER_BYTES == 64 else "+avx2") in _FEATURES
 TAG_BITS = 12
 SQUARE = 8  # elements on each side of what `transpose_square` moves
-EXP2_ROUNDINGS: dict[Any, int] = {np.float32: 6, np.float64: 24}
-"""A bound on the error of `exp2`: its polynomial's, and under 2.5 more from evaluating that."""
-_CONTRACT = ("contract",)
+CONTRACT = ("contract",)
 _I32 = ir.IntType(32)
 
 
@@ -103,7 +100,7 @@ def _define(operation: Any, instruction: str) -> None:
 
     @lower_builtin(operation, Vector, types.Any)
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        return getattr(builder, instruction)(*_operands(context, builder, *call), flags=_CONTRACT)
+        return getattr(builder, instruction)(*_operands(context, builder, *call), flags=CONTRACT)
 
 
 _define(operator.add, "fadd")
@@ -243,9 +240,9 @@ def add_in_float64(_: Any, array: Any, offset: Any, vector: Any, weight: Any) ->
             values = builder.fpext(values, doubles)
         address = _address(context, builder, signature, arguments, vector.lanes)
         place = builder.bitcast(address, doubles.as_pointer())
-        terms = builder.fmul(values, _repeat(builder, arguments[3], doubles), flags=_CONTRACT)
+        terms = builder.fmul(values, _repeat(builder, arguments[3], doubles), flags=CONTRACT)
         builder.store(
-            builder.fadd(builder.load(place, align=1), terms, flags=_CONTRACT), place, align=1
+            builder.fadd(builder.load(place, align=1), terms, flags=CONTRACT), place, align=1
         )
         return context.get_dummy_value()
 
@@ -285,18 +282,18 @@ def transpose_square(
     return types.none(source, word, word, rows, target, word, word), emit
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
+def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
 @intrinsic
 def maximum(_: Any, vector: Any, other: Any) -> Typed:
-    return vector(vector, other), lambda *call: _larger(call[1], *_operands(*call))
+    return vector(vector, other), lambda *call: larger(call[1], *_operands(*call))
 
 
 @intrinsic
 def square(_: Any, vector: Any) -> Typed:
-    return vector(vector), lambda _, builder, __, x: builder.fmul(x[0], x[0], flags=_CONTRACT)
+    return vector(vector), lambda _, builder, __, x: builder.fmul(x[0], x[0], flags=CONTRACT)
 
 
 @intrinsic
@@ -379,7 +376,7 @@ def _reduction(vector: Vector, combine: Callable[[Any, Any, Any], Any]) -> Typed
 @intrinsic
 def largest(_: Any, vector: Any) -> Typed:
     """Find the largest lane."""
-    return _reduction(vector, _larger)
+    return _reduction(vector, larger)
 
 
 @intrinsic
@@ -411,42 +408,3 @@ def tag(_: Any, scalar: Any) -> Typed:
         return builder.zext(builder.trunc(bits, ir.IntType(TAG_BITS)), ir.IntType(64))
 
     return types.int64(scalar), emit
-
-
-def _polynomial(builder: Any, coefficients: list[Any], x: Any) -> Any:
-    value = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        value = builder.fadd(builder.fmul(value, x, flags=_CONTRACT), coefficient, flags=_CONTRACT)
-    return value
-
-
-@intrinsic
-def exp2(_: Any, vector: Any) -> Typed:
-    """Raise 2 to each lane, to within `EXP2_ROUNDINGS`.
-
-    With n the nearest integer to x, 2^x = 2^n · 2^(x − n): a polynomial, with n added to its
-    exponent bits. Results are held above the square root of the smallest normal number, because
-    arithmetic on subnormals is slow. The caller keeps x below the overflow threshold.
-    """
-    info = np.finfo(vector.dtype.name)
-    degree = 4 if info.bits == 32 else 10
-    nodes = np.cos((np.arange(32) + 0.5) * np.pi / 32) / 2
-    series = np.polynomial.polynomial.polyfit(nodes, np.expm1(nodes * np.log(2)) / nodes, degree)
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        floats, integers = vector.floats, vector.integers
-        x = _larger(builder, arguments[0], floats(info.minexp / 2))
-        shifter = floats(1.5 * 2.0**info.nmant)  # Adding this rounds to an integer.
-        shifted = builder.fadd(x, shifter)
-        fraction = builder.fsub(x, builder.fsub(shifted, shifter))
-        coefficients = [floats(value) for value in (1.0, *series.tolist())]
-        if info.bits == 32:
-            power = _polynomial(builder, coefficients, fraction)
-        else:  # One chain of so many steps would leave the processor waiting.
-            squared = builder.fmul(fraction, fraction)
-            halves = [_polynomial(builder, coefficients[k::2], squared) for k in (0, 1)]
-            power = _polynomial(builder, halves, fraction)
-        exponent = builder.shl(builder.bitcast(shifted, integers), integers(int(info.nmant)))
-        return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), floats)
-
-    return vector(vector), emit

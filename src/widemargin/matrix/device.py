@@ -24,10 +24,10 @@ from widemargin.kernels import (
     Scaled,
     Sigmoid,
     gamma_of,
-    squared_norms,
 )
 from widemargin.matrix.protocol import KernelMatrix, Weights, spans
 from widemargin.matrix.rounding import ROUNDOFF, U64
+from widemargin.pairwise import squared_norms
 
 _DENSE_TILES = 2
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, overflow_error
-from widemargin.jit.simd import EXP2_ROUNDINGS
+from widemargin.jit.exponential import EXP2_ROUNDINGS
 from widemargin.kernels import RBF, Laplacian, Linear, Named, Polynomial, Sigmoid, gamma_of
 from widemargin.matrix.rounding import FIRST_ORDER, ROUNDOFF, TINY, U64, ErrorBound
 from widemargin.matrix.rows import Rows

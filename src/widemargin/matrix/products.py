@@ -5,13 +5,13 @@ Each tile goes straight from the first-level cache into its weighted sum.
 
 from widemargin.arrays import Array
 from widemargin.jit.decorators import subroutine
+from widemargin.jit.exponential import exp2
 from widemargin.jit.linking import Constant
 from widemargin.jit.parallel import job, parallel_for
 from widemargin.jit.simd import (
     REGISTER_BYTES,
     add_in_float64,
     at,
-    exp2,
     lanes,
     load,
     prefetch,

@@ -21,7 +21,7 @@ ROUNDOFF: dict[Any, float] = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 """The largest relative error of one rounding."""
 
 TINY: dict[Any, float] = {np.float32: 2.0**-62, np.float64: 2.0**-510}
-"""More than underflow can take from a product, and than `simd.exp2` gives in place of zero."""
+"""More than underflow can take from a product, and than `exp2` gives in place of zero."""
 
 FIRST_ORDER = 1 / 32
 """A relative error up to this is at most 1.02 times its first-order bound."""

@@ -11,13 +11,13 @@ from typing import Any
 
 from widemargin.arrays import Array
 from widemargin.jit.decorators import inlined, subroutine
+from widemargin.jit.exponential import exp2
 from widemargin.jit.linking import Constant
 from widemargin.jit.simd import (
     REGISTER_BYTES,
     absolute,
     add_pair_products,
     at,
-    exp2,
     from_integers,
     lanes,
     load,
