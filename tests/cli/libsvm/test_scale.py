@@ -5,7 +5,7 @@ import pytest
 
 from widemargin import SVR
 from widemargin.auto.targets import with_target_scaling
-from widemargin.io.libsvm.models import write_model
+from widemargin.io.libsvm.models import model_blocks
 from widemargin.io.libsvm.ranges import range_file
 from widemargin.io.onnx import Scaling
 from widemargin.tables.libsvm.data import read_libsvm
@@ -34,7 +34,7 @@ def test_an_exported_model_predicts_the_same_behind_libsvms_programs(theirs):
     scaling = Scaling(np.array([1.0, -2, 0, 0]), np.array([2.0, 1, 0.5, 3]))
     X, new = ((d.rows.toarray()[:, 1:5] - scaling.offsets) / scaling.scales for d in (train, test))
     fitted = SVR().fit(X, train.labels)
-    Path("m").write_bytes(write_model(with_target_scaling(fitted.model_, 10, 2)))
+    Path("m").write_bytes(b"".join(model_blocks(with_target_scaling(fitted.model_, 10, 2))))
     Path("range").write_bytes(range_file(scaling.offsets, scaling.scales))
     Path("scaled").write_text(theirs("scale -r range real.t").out)
     theirs("predict scaled m out")

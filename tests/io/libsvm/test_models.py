@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.io.libsvm.models import is_libsvm_model, read_model, write_model
+from widemargin.io.libsvm.models import is_libsvm_model, model_blocks, read_model
 from widemargin.tables.libsvm.data import read_libsvm
 
 RANDOM = np.random.default_rng(0)
@@ -29,6 +29,10 @@ SV
 0 1 3:1
 """
 BELL = b"svm_type nu_svr\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n1 2:1 \n"
+
+
+def write_model(model):
+    return b"".join(model_blocks(model))
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid", "2.5 * rbf", "precomputed"])

@@ -57,10 +57,6 @@ def changes_ties(model: Model) -> bool:
     return len(model.counts) > 2 and model.break_ties
 
 
-def write_model(model: Model) -> bytes:
-    return b"".join(model_blocks(model))
-
-
 def model_blocks(model: Model, indices: Array | None = None) -> Iterator[bytes]:
     """Give a model file in parts. `indices` gives each column's index, and defaults to 1, 2, …"""
     if model.formulation not in SVM_TYPES:
